@@ -1,0 +1,32 @@
+// Package textfile reads text as editors and shells save it: UTF-8 with or
+// without a byte order mark, or UTF-16 with one.
+package textfile
+
+import (
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxDocument is the size of the largest JSON document that a command reads.
+const MaxDocument = 256 << 20
+
+// ErrTooLarge reports a document past MaxDocument.
+var ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB for one JSON document", MaxDocument>>20)
+
+// NewReader returns r as UTF-8 without a byte order mark. Bytes that are not
+// UTF-8 pass through, so that the parser can say where they are.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// ReadAll reads one document of at most MaxDocument bytes.
+func ReadAll(r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(NewReader(r), MaxDocument+1))
+	if len(text) > MaxDocument {
+		return nil, ErrTooLarge
+	}
+	return text, err
+}
