@@ -1,0 +1,40 @@
+package did
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// ErrUnreachable marks a failure that may pass: key_resolution_unreachable.
+var ErrUnreachable = errors.New("the DID document is out of reach")
+
+// A Resolver supplies the documents of did:web identities.
+type Resolver interface {
+	// Resolve returns the DID's document, which may come from a cache.
+	Resolve(ctx context.Context, did string) (*Document, error)
+
+	// Refresh is for a failure that a stale cache could explain. It returns a
+	// fresh document, or ErrUnreachable if it may not fetch one yet.
+	Refresh(ctx context.Context, did string) (*Document, error)
+}
+
+// Documents is a Resolver over a fixed set of documents, by DID.
+type Documents map[string]*Document
+
+// Resolve returns the DID's document, or ErrUnreachable if the set lacks it.
+func (d Documents) Resolve(_ context.Context, did string) (*Document, error) {
+	document := d[did]
+	if document == nil {
+		return nil, fmt.Errorf("%w: it is not among the documents at hand", ErrUnreachable)
+	}
+	if err := document.CheckID(did); err != nil {
+		return nil, err
+	}
+	return document, nil
+}
+
+// Refresh is the same as Resolve.
+func (d Documents) Refresh(ctx context.Context, did string) (*Document, error) {
+	return d.Resolve(ctx, did)
+}
