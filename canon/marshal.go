@@ -1,0 +1,166 @@
+package canon
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+)
+
+// Raw is text that is already canonical. [Marshal] copies it without a check.
+type Raw []byte
+
+// Marshal returns the RFC 8785 form of a Go value: nil, a boolean, a string, a
+// number, a [Value], a [Raw], or a pointer to, slice of or string-keyed map of those.
+//
+// A nil slice is [] and a nil map is {}. A missing Value or an empty Raw is null,
+// except that a map's member that is a missing Value is left out. Structs, byte
+// slices, integers past ±2^53, NaN, infinities and invalid UTF-8 are errors.
+func Marshal(x any) ([]byte, error) {
+	buffer := buffers.Get().(*buffer)
+	defer buffer.release()
+	var m marshaler
+	if buffer.text = m.value(buffer.text, x); m.err != nil {
+		return nil, m.err
+	}
+	return bytes.Clone(buffer.text), nil
+}
+
+// From returns a Go value as a Value, by [Marshal] and [Parse].
+func From(x any) (Value, error) {
+	text, err := Marshal(x)
+	if err != nil {
+		return Value{}, err
+	}
+	return Parse(text)
+}
+
+// A marshaler writes Go values, and nothing more after its first error.
+type marshaler struct {
+	depth int
+	err   error
+}
+
+func (m *marshaler) value(dst []byte, x any) []byte {
+	if m.err != nil {
+		return dst
+	}
+	switch x := x.(type) {
+	case nil:
+		return append(dst, "null"...)
+	case string:
+		return m.string(dst, x)
+	case Raw:
+		if len(x) == 0 {
+			return m.value(dst, nil)
+		}
+		return append(dst, x...)
+	case Value:
+		if !x.Exists() {
+			return m.value(dst, nil)
+		}
+		dst, m.err = x.Append(dst, RFC8785)
+		return dst
+	case map[string]any:
+		var room [16]member
+		members := room[:0]
+		for name, value := range x {
+			members = append(members, member{name, value})
+		}
+		return m.object(dst, members)
+	case []any:
+		return m.array(dst, len(x), func(dst []byte, i int) []byte { return m.value(dst, x[i]) })
+	case []string:
+		return m.array(dst, len(x), func(dst []byte, i int) []byte { return m.string(dst, x[i]) })
+	}
+	return m.reflected(dst, reflect.ValueOf(x))
+}
+
+func (m *marshaler) reflected(dst []byte, x reflect.Value) []byte {
+	switch kind := x.Kind(); {
+	case kind == reflect.Bool:
+		return strconv.AppendBool(dst, x.Bool())
+	case kind == reflect.String && !isJSONNumber(x.Type()):
+		return m.string(dst, x.String())
+	case x.CanInt() && -maxExactInt <= x.Int() && x.Int() <= maxExactInt:
+		return strconv.AppendInt(dst, x.Int(), 10)
+	case x.CanUint() && x.Uint() <= maxExactInt:
+		return strconv.AppendUint(dst, x.Uint(), 10)
+	case x.CanInt() || x.CanUint():
+		m.err = fmt.Errorf("the integer %d is past ±2^53: write it as a string", x.Interface())
+	case x.CanFloat() && !math.IsNaN(x.Float()) && !math.IsInf(x.Float(), 0):
+		return appendFloat(dst, x.Float())
+	case x.CanFloat():
+		m.err = fmt.Errorf("JSON has no number %v", x.Float())
+	case kind == reflect.Pointer && x.IsNil():
+		return m.value(dst, nil)
+	case kind == reflect.Pointer:
+		m.enter()
+		dst = m.value(dst, x.Elem().Interface())
+		m.depth--
+	case (kind == reflect.Slice || kind == reflect.Array) && x.Type().Elem().Kind() != reflect.Uint8:
+		return m.array(dst, x.Len(), func(dst []byte, i int) []byte { return m.value(dst, x.Index(i).Interface()) })
+	case kind == reflect.Map && x.Type().Key().Kind() == reflect.String:
+		members := make([]member, 0, x.Len())
+		for name, value := range x.Seq2() {
+			members = append(members, member{name.String(), value.Interface()})
+		}
+		return m.object(dst, members)
+	default:
+		m.err = fmt.Errorf("a Go %s has no canonical form: encode it as JSON text and parse that", x.Type())
+	}
+	return dst
+}
+
+// isJSONNumber spots json.Number, a string type that does not mean a string.
+func isJSONNumber(t reflect.Type) bool {
+	return t.Name() == "Number" && t.PkgPath() == "encoding/json"
+}
+
+func (m *marshaler) string(dst []byte, s string) []byte {
+	if !utf8.ValidString(s) {
+		m.err = errors.New("a string is not valid UTF-8")
+	}
+	return AppendString(dst, s)
+}
+
+// enter goes one level down. The limit also ends a value that contains itself.
+func (m *marshaler) enter() {
+	if m.depth++; m.depth > MaxDepth {
+		m.err = errors.New(tooDeep)
+	}
+}
+
+func (m *marshaler) array(dst []byte, length int, element func(dst []byte, i int) []byte) []byte {
+	m.enter()
+	dst = append(dst, '[')
+	for i := range length {
+		dst = append(element(dst, i), ',')
+	}
+	m.depth--
+	return closeWith(dst, ']')
+}
+
+type member struct {
+	name  string
+	value any
+}
+
+func (m *marshaler) object(dst []byte, members []member) []byte {
+	m.enter()
+	slices.SortFunc(members, func(a, b member) int { return CompareNames(a.name, b.name) })
+	dst = append(dst, '{')
+	for _, member := range members {
+		if v, ok := member.value.(Value); ok && !v.Exists() {
+			continue
+		}
+		dst = append(m.string(dst, member.name), ':')
+		dst = append(m.value(dst, member.value), ',')
+	}
+	m.depth--
+	return closeWith(dst, '}')
+}

@@ -1,0 +1,312 @@
+package canon
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"sync"
+	"unicode/utf8"
+)
+
+const (
+	// MaxDepth is how many arrays and objects may nest.
+	MaxDepth = 1000
+
+	// MaxSize is the length of the longest text that can be parsed.
+	MaxSize = 1<<(33-flagBits) - 1<<20
+
+	// pooledNodes is the most that a parser keeps for its next document.
+	pooledNodes = 1 << 16
+)
+
+// Parse reads one JSON value. The result keeps text, which must not change
+// afterwards. Its error is an [*Error].
+func Parse(text []byte) (Value, error) {
+	p := parsers.Get().(*parser)
+	defer p.release()
+	if err := p.parse(text); err != nil {
+		return Value{}, err
+	}
+	nodes := p.nodes
+	if cap(nodes) <= pooledNodes {
+		nodes = slices.Clone(nodes)
+	}
+	return Value{doc: &document{text, nodes}}, nil
+}
+
+// A parser builds a document by recursive descent. Each method takes an offset
+// and returns the offset after what it read, or failed after setting err.
+type parser struct {
+	document
+	names []sortName // of the objects that are still open
+	depth int
+	err   *Error
+}
+
+const failed = -1
+
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+func (p *parser) release() {
+	if cap(p.nodes) > pooledNodes {
+		p.nodes, p.names = nil, nil
+	}
+	p.text, p.nodes, p.names, p.depth, p.err = nil, p.nodes[:0], p.names[:0], 0, nil
+	parsers.Put(p)
+}
+
+func (p *parser) parse(text []byte) *Error {
+	p.text = text
+	switch {
+	case len(text) > MaxSize:
+		return p.errorAt(0, "the text is longer than the limit of 511 MiB")
+	case bytes.HasPrefix(text, []byte("\ufeff")):
+		return p.errorAt(0, "the text starts with a byte order mark")
+	case !utf8.Valid(text):
+		return p.errorAt(firstInvalidByte(text), "invalid UTF-8")
+	}
+	i := p.value(skipSpace(text, 0))
+	if i == failed {
+		return p.err
+	}
+	if i = skipSpace(text, i); i < len(text) {
+		return p.errorAt(i, "more text after the JSON value")
+	}
+	return nil
+}
+
+func (p *parser) fail(i int, reason string) int {
+	p.err = p.errorAt(i, reason)
+	return failed
+}
+
+func (p *parser) expected(i int, what string) int {
+	if i >= len(p.text) {
+		return p.fail(len(p.text), "the text ends early: expected "+what)
+	}
+	return p.fail(i, "expected "+what)
+}
+
+// add appends a node that contains no others, and returns end.
+func (p *parser) add(start, end int, flags uint32) int {
+	n := len(p.nodes)
+	if n == cap(p.nodes) {
+		p.grow(start)
+	}
+	p.nodes = p.nodes[:n+1]
+	p.nodes[n] = node{uint32(start), uint32(end), uint32(n + 1), flags}
+	return end
+}
+
+// grow makes room for the nodes from offset i on. Those of a large document are
+// counted first, so that they are allocated once and without slack.
+func (p *parser) grow(i int) {
+	size := max(256, 2*len(p.nodes))
+	if size > pooledNodes {
+		size = len(p.nodes) + maxNodes(p.text[i:])
+	}
+	p.nodes = append(make([]node, 0, size), p.nodes...)
+}
+
+// maxNodes bounds the nodes in text: each but the first follows punctuation.
+func maxNodes(text []byte) int {
+	count := 1
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case ',', ':', '[', '{':
+			count++
+		case '"':
+			for i = skipPlain(text, i+1); byteAt(text, i) == '\\'; {
+				i = skipPlain(text, i+2)
+			}
+		}
+	}
+	return count
+}
+
+func (p *parser) value(i int) int {
+	switch byteAt(p.text, i) {
+	case '"':
+		return p.string(i)
+	case '{':
+		return p.object(i)
+	case '[':
+		return p.array(i)
+	case 't':
+		return p.literal(i, "true")
+	case 'f':
+		return p.literal(i, "false")
+	case 'n':
+		return p.literal(i, "null")
+	case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
+		return p.number(i)
+	}
+	return p.expected(i, "a value")
+}
+
+func (p *parser) literal(i int, word string) int {
+	end := i + len(word)
+	if end > len(p.text) || string(p.text[i:end]) != word {
+		return p.expected(i, "a value")
+	}
+	return p.add(i, end, verbatim)
+}
+
+// A container is an array or an object that is being parsed.
+type container struct {
+	at, count uint32
+	all, any  uint32 // the flags that all, and that any, of its parts have
+}
+
+func (c *container) include(n *node) {
+	c.all &= n.bits
+	c.any |= n.bits
+}
+
+// skipSpace skips white space, which canonical text does not have.
+func (c *container) skipSpace(text []byte, i int) int {
+	if i < len(text) && text[i] > ' ' {
+		return i
+	}
+	c.all = 0
+	return skipSpace(text, i)
+}
+
+func (p *parser) open(i int) (c container, ok bool) {
+	if p.depth++; p.depth > MaxDepth {
+		p.fail(i, tooDeep)
+		return c, false
+	}
+	p.add(i, 0, 0)
+	return container{at: uint32(len(p.nodes) - 1), all: verbatim}, true
+}
+
+const tooDeep = "nesting is deeper than the limit of 1000 levels"
+
+func (p *parser) close(c *container, end int, flags uint32) int {
+	p.depth--
+	n := &p.nodes[c.at]
+	n.end, n.link = uint32(end), uint32(len(p.nodes))
+	n.bits = c.count<<flagBits | c.all&verbatim | c.any&anyDigitName | flags
+	return end
+}
+
+func (p *parser) array(i int) int {
+	text := p.text
+	c, ok := p.open(i)
+	if !ok {
+		return failed
+	}
+	if i = c.skipSpace(text, i+1); byteAt(text, i) == ']' {
+		return p.close(&c, i+1, 0)
+	}
+	for {
+		element := len(p.nodes)
+		if i = p.value(i); i == failed {
+			return failed
+		}
+		c.include(&p.nodes[element])
+		c.count++
+		switch i = c.skipSpace(text, i); byteAt(text, i) {
+		case ',':
+			i = c.skipSpace(text, i+1)
+		case ']':
+			return p.close(&c, i+1, 0)
+		default:
+			return p.expected(i, "',' or ']'")
+		}
+	}
+}
+
+func (p *parser) object(i int) int {
+	text := p.text
+	c, ok := p.open(i)
+	if !ok {
+		return failed
+	}
+	if i = c.skipSpace(text, i+1); byteAt(text, i) == '}' {
+		return p.close(&c, i+1, 0)
+	}
+	for {
+		if byteAt(text, i) != '"' {
+			return p.expected(i, "a member name in double quotes")
+		}
+		name := uint32(len(p.nodes))
+		if i = p.string(i); i == failed {
+			return failed
+		}
+		if i = c.skipSpace(text, i); byteAt(text, i) != ':' {
+			return p.expected(i, "':' after the member name")
+		}
+		if i = p.value(c.skipSpace(text, i+1)); i == failed {
+			return failed
+		}
+		p.names = append(p.names, sortName{p.namePrefix(name), name})
+		c.include(&p.nodes[name])
+		c.include(&p.nodes[name+1])
+		c.count++
+		switch i = c.skipSpace(text, i); byteAt(text, i) {
+		case ',':
+			i = c.skipSpace(text, i+1)
+		case '}':
+			return p.closeObject(&c, i+1)
+		default:
+			return p.expected(i, "',' or '}'")
+		}
+	}
+}
+
+// closeObject sorts an object's names, which brings duplicates together, and
+// links them in that order for writing.
+func (p *parser) closeObject(c *container, end int) int {
+	first := len(p.names) - int(c.count)
+	names := p.names[first:]
+	p.names = p.names[:first]
+	if moved := p.sortNames(names); moved {
+		c.all = 0
+	}
+	var flags, next uint32
+	for k := len(names) - 1; k >= 0; k-- {
+		name := names[k]
+		if k > 0 && name.prefix == names[k-1].prefix && p.compareNames(name.at, names[k-1].at) == 0 {
+			return p.fail(int(p.nodes[max(name.at, names[k-1].at)].start), "duplicate member name")
+		}
+		if isDigit(byte(name.prefix >> 56)) {
+			flags = digitName | anyDigitName
+		}
+		p.nodes[name.at].link, next = next, name.at
+	}
+	p.nodes[c.at+1].bits |= next << flagBits
+	return p.close(c, end, flags)
+}
+
+// byteAt returns text[i], or 0 past the end.
+func byteAt(text []byte, i int) byte {
+	if uint(i) < uint(len(text)) {
+		return text[i]
+	}
+	return 0
+}
+
+func skipSpace(text []byte, i int) int {
+	for i < len(text) {
+		if c := text[i]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			break
+		}
+		if i++; i+8 <= len(text) { // indentation
+			i += bits.TrailingZeros64(binary.LittleEndian.Uint64(text[i:])^eachByte*' ') / 8
+		}
+	}
+	return i
+}
+
+func firstInvalidByte(text []byte) int {
+	for i := 0; ; {
+		r, size := utf8.DecodeRune(text[i:])
+		if r == utf8.RuneError && size <= 1 {
+			return i
+		}
+		i += size
+	}
+}
