@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // ErrUnreachable marks a failure that may pass: key_resolution_unreachable.
@@ -17,6 +18,24 @@ type Resolver interface {
 	// Refresh is for a failure that a stale cache could explain. It returns a
 	// fresh document, or ErrUnreachable if it may not fetch one yet.
 	Refresh(ctx context.Context, did string) (*Document, error)
+}
+
+type operationKey struct{}
+
+// WithOperation marks the start of one verification, or of one run of many. A
+// document fetched since then is fresh enough for [Resolver.Refresh], so each DID
+// is fetched at most once in the operation. An outer mark is kept.
+func WithOperation(ctx context.Context, start time.Time) context.Context {
+	if _, ok := OperationStart(ctx); ok {
+		return ctx
+	}
+	return context.WithValue(ctx, operationKey{}, start)
+}
+
+// OperationStart returns the time that [WithOperation] marked.
+func OperationStart(ctx context.Context) (time.Time, bool) {
+	start, ok := ctx.Value(operationKey{}).(time.Time)
+	return start, ok
 }
 
 // Documents is a Resolver over a fixed set of documents, by DID.

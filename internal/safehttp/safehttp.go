@@ -1,0 +1,145 @@
+// Package safehttp fetches addresses that strangers chose, without becoming
+// their way into a private network.
+//
+// Requests are addressed to https://AUTHORITY/PATH. An authority that the user
+// routed goes to its base URL, which is trusted. Any other passes the guard:
+// the name is resolved once, one forbidden address refuses the whole answer, and
+// only the addresses that were checked are dialled.
+package safehttp
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// The limits of RFC-ACDP-0006 §7.
+const (
+	maxRedirects   = 3
+	connectTimeout = 5 * time.Second
+	requestTimeout = 30 * time.Second
+)
+
+// Config is documented as client.Network, which has the same fields.
+type Config struct {
+	Routes       map[string]string
+	AllowedHosts []string
+	RootCAs      *x509.CertPool
+	LookupIP     func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial         func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// A Client is safe for concurrent use, and keeps its connections alive.
+type Client struct {
+	routes map[string]*url.URL
+	// Separate pools, so that a guarded request never reuses a trusted connection.
+	trusted, guarded *http.Client
+}
+
+// New checks the configuration and returns a client for it.
+func New(config Config) (*Client, error) {
+	routes, err := ParseRoutes(config.Routes)
+	if err != nil {
+		return nil, err
+	}
+	guard, err := newGuard(config)
+	if err != nil {
+		return nil, err
+	}
+	trusted := newTransport(config.RootCAs, config.Dial)
+	if config.Dial == nil {
+		trusted.DialContext = (&net.Dialer{Timeout: connectTimeout}).DialContext
+		// Only here: a proxy would resolve a guarded name by itself, unchecked.
+		trusted.Proxy = http.ProxyFromEnvironment
+	}
+	return &Client{
+		routes:  routes,
+		trusted: &http.Client{Transport: trusted, CheckRedirect: checkRedirect},
+		guarded: &http.Client{Transport: newTransport(config.RootCAs, guard.dialChecked), CheckRedirect: checkRedirect},
+	}, nil
+}
+
+func newTransport(roots *x509.CertPool, dial dialFunc) *http.Transport {
+	return &http.Transport{
+		DialContext:            dial,
+		TLSClientConfig:        &tls.Config{RootCAs: roots},
+		TLSHandshakeTimeout:    2 * connectTimeout,
+		ForceAttemptHTTP2:      true,
+		DisableCompression:     true, // hashes and limits are about the bytes as they were sent
+		MaxIdleConns:           512,
+		MaxIdleConnsPerHost:    256,
+		IdleConnTimeout:        time.Minute,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+}
+
+// Do sends a request that is addressed to https://AUTHORITY/PATH. The caller
+// closes the response's body. A request has 30 seconds, and as long again
+// after each MiB of its response, so a large file streams and a trickle fails.
+func (c *Client) Do(request *http.Request) (*http.Response, error) {
+	client, target, err := c.choose(request.URL)
+	if err != nil {
+		if request.Body != nil {
+			request.Body.Close()
+		}
+		return nil, err
+	}
+	ctx, deadline := withSlidingDeadline(withPin(request.Context()), requestTimeout)
+	request = request.WithContext(ctx)
+	request.URL, request.Host = target, ""
+	response, err := client.Do(request)
+	if err != nil {
+		deadline.stop()
+		return nil, err
+	}
+	response.Body = &timedBody{body: response.Body, deadline: deadline}
+	return response, nil
+}
+
+// CloseIdleConnections closes the connections that no request is using.
+func (c *Client) CloseIdleConnections() {
+	c.trusted.CloseIdleConnections()
+	c.guarded.CloseIdleConnections()
+}
+
+func (c *Client) choose(address *url.URL) (*http.Client, *url.URL, error) {
+	switch {
+	case address.Scheme != "https" || address.Hostname() == "":
+		return nil, nil, refuse("only https:// addresses are fetched")
+	case address.User != nil:
+		return nil, nil, errCredentials
+	}
+	base, routed := c.routes[Authority(address.Host)]
+	if !routed {
+		return c.guarded, address, nil
+	}
+	target, err := below(base, address)
+	return c.trusted, target, err
+}
+
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	switch {
+	case origin(next.URL) != origin(via[0].URL):
+		return refuse("a redirect leads to another scheme, host or port")
+	case next.URL.User != nil:
+		return errCredentials
+	case len(via) > maxRedirects:
+		return refuse(fmt.Sprintf("more than %d redirects", maxRedirects))
+	}
+	return nil
+}
+
+func origin(address *url.URL) string {
+	defaultPort := ":443"
+	if address.Scheme == "http" {
+		defaultPort = ":80"
+	}
+	return address.Scheme + "://" + strings.TrimSuffix(strings.ToLower(address.Host), defaultPort)
+}
