@@ -1,0 +1,233 @@
+package acdp
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
+)
+
+// A Draft is a record before it is signed. A Title is enough.
+type Draft struct {
+	Title       string
+	Summary     string
+	Description string
+	Type        string // by default TypeAnalysis
+	Domain      string
+	Tags        []string
+
+	// Visibility is Private by default, because publishing is permanent.
+	Visibility   Visibility
+	Audience     []string
+	Contributors []string
+
+	Anchors     []Anchor
+	DerivedFrom []ID
+	DataRefs    []DataRef
+	// Metadata is an object in any form that canon.Marshal takes.
+	Metadata   any
+	SchemaURI  string
+	DataPeriod Period
+	ExpiresAt  time.Time
+
+	// Supersedes makes the draft the next version of a record. Nothing is
+	// inherited, and nothing is lost by omission either: where that record has
+	// readers or anchors, the draft must state its own. An empty slice that is not
+	// nil states that there are no anchors.
+	Supersedes *Record
+
+	// Base is a JSON object with members of a body. The fields above override it.
+	Base canon.Value
+}
+
+// Sign refuses a successor with one of these errors where the draft is silent
+// about something that its predecessor has.
+var (
+	ErrVisibilityOmitted = errors.New("the new version does not say who may read it, and the old one has other readers than its producer")
+	ErrAnchorsOmitted    = errors.New("the new version says nothing about anchors, and the old one has some")
+)
+
+// Sign validates the draft and signs it as the signer's DID.
+func (d Draft) Sign(signer *did.Signer) (*Request, error) {
+	content, err := d.content(signer.DID())
+	if err != nil {
+		return nil, err
+	}
+	// A lineage_id is a claim for the registry to check, outside the signature.
+	lineage := d.Base.Get("lineage_id")
+	delete(content, "lineage_id")
+	unsigned, err := canon.Marshal(content)
+	if err != nil {
+		return nil, &Error{Code: SchemaViolation, Message: "the draft cannot be written as JSON", Cause: err}
+	}
+	hash := hashOf(unsigned)
+	content["content_hash"], content["lineage_id"] = hash, lineage
+	if content["signature"], err = signHash(signer, hash); err != nil {
+		return nil, err
+	}
+	body, err := canon.From(content)
+	if err != nil {
+		return nil, err
+	}
+	return newRequest(body)
+}
+
+// content returns all that the producer signs.
+func (d Draft) content(agent string) (object, error) {
+	if d.Base.Exists() && d.Base.Kind() != canon.Object {
+		return nil, Errorf(SchemaViolation, "a draft must be a JSON object")
+	}
+	if named := d.Base.Get("agent_id"); named.Exists() && named.Text() != agent {
+		return nil, Errorf(KeyNotAuthorized, "the draft has an agent_id other than the signer's, %s", agent)
+	}
+	given, err := d.overrides()
+	if err != nil {
+		return nil, err
+	}
+	content := extended(d.Base, given)
+	delete(content, "content_hash")
+	delete(content, "signature")
+	if err := d.succeed(content, agent); err != nil {
+		return nil, err
+	}
+	if err := checkExact(content); err != nil {
+		return nil, &Error{Code: SchemaViolation, Message: "the record would hold another number than the draft", Cause: err}
+	}
+
+	if anchors := d.Base.Get("anchors"); len(d.Anchors) == 0 && (d.Anchors != nil || anchors.Kind() == canon.Array && anchors.Len() == 0) {
+		delete(content, "anchors")
+	}
+	content["agent_id"] = agent
+	for name, value := range draftDefaults {
+		if _, ok := content[name]; !ok {
+			content[name] = value
+		}
+	}
+	return content, nil
+}
+
+var draftDefaults = object{
+	"acdp_version": Version,
+	"contributors": canon.Raw("[]"),
+	"data_refs":    canon.Raw("[]"),
+	"derived_from": canon.Raw("[]"),
+	"supersedes":   nil,
+	"type":         TypeAnalysis,
+	"version":      1,
+	"visibility":   string(Private),
+}
+
+// overrides returns the members that replace those of Base.
+func (d Draft) overrides() (object, error) {
+	given := withExtra(nil, object{
+		"title":        d.Title,
+		"summary":      d.Summary,
+		"description":  d.Description,
+		"type":         d.Type,
+		"domain":       d.Domain,
+		"tags":         d.Tags,
+		"visibility":   string(d.Visibility),
+		"audience":     d.Audience,
+		"contributors": d.Contributors,
+		"metadata":     d.Metadata,
+		"schema_uri":   d.SchemaURI,
+		"expires_at":   draftTime(d.ExpiresAt, d.Base.Get("expires_at")),
+	})
+	if period := d.Base.Get("data_period"); d.DataPeriod != (Period{}) || period.Kind() == canon.Object {
+		given["data_period"] = withExtra(extended(period, nil), object{
+			"start": draftTime(d.DataPeriod.Start, period.Get("start")),
+			"end":   draftTime(d.DataPeriod.End, period.Get("end")),
+		})
+	}
+	if d.DerivedFrom != nil {
+		given["derived_from"] = d.DerivedFrom
+	}
+	if d.Anchors != nil {
+		anchors := make([]any, len(d.Anchors))
+		for i, a := range d.Anchors {
+			anchors[i] = withExtra(a.Extra, object{"scheme": a.Scheme, "content_hash": a.Hash, "uri": a.URI})
+		}
+		given["anchors"] = anchors
+	}
+	if d.DataRefs != nil {
+		refs := make([]any, len(d.DataRefs))
+		for i, ref := range d.DataRefs {
+			var err error
+			if refs[i], err = ref.members(); err != nil {
+				return nil, fmt.Errorf("data_refs[%d]: %w", i, err)
+			}
+		}
+		given["data_refs"] = refs
+	}
+	return given, nil
+}
+
+// succeed places content after the version that the draft supersedes.
+func (d Draft) succeed(content object, agent string) error {
+	previous := d.Supersedes
+	if previous == nil {
+		return nil
+	}
+	_, statesVisibility := content["visibility"]
+	_, statesAnchors := content["anchors"]
+	switch {
+	case previous.Agent() != agent:
+		return Errorf(NotAuthorized, "only its producer, %s, may supersede the record", previous.Agent())
+	case !statesVisibility && (previous.Visibility() != Private || len(previous.Audience()) > 0):
+		return ErrVisibilityOmitted
+	case !statesAnchors && previous.body.Get("anchors").Exists():
+		return ErrAnchorsOmitted
+	}
+	content["supersedes"], content["version"] = string(previous.ID()), previous.Version()+1
+	return nil
+}
+
+// draftTime returns t, or else the written time, cut to milliseconds as
+// RFC-ACDP-0001 §5.3 demands. It returns "" where nothing needs to change.
+func draftTime(t time.Time, written canon.Value) string {
+	if !t.IsZero() {
+		return FormatTime(t)
+	}
+	if text := written.Text(); len(text) > len(timeLayout) && isTime(text) {
+		return text[:len(timeLayout)-1] + "Z"
+	}
+	return ""
+}
+
+// withExtra returns extra together with those of the members that are set.
+func withExtra(extra map[string]any, members object) object {
+	maps.DeleteFunc(members, func(_ string, value any) bool {
+		texts, isList := value.([]string)
+		return isList && texts == nil || value == nil || value == "" || value == int64(0)
+	})
+	for name, value := range extra {
+		if _, ok := members[name]; !ok {
+			members[name] = value
+		}
+	}
+	return members
+}
+
+// checkExact refuses parsed JSON that holds a number which signing would round.
+func checkExact(value any) error {
+	switch value := value.(type) {
+	case canon.Value:
+		return value.CheckExact()
+	case object:
+		for _, member := range value {
+			if err := checkExact(member); err != nil {
+				return err
+			}
+		}
+	case []any:
+		for _, element := range value {
+			if err := checkExact(element); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package acdp
+
+import (
+	"errors"
+	"slices"
+)
+
+// A Stage is one question that verification asks.
+type Stage string
+
+// The stages, in order. Where one up to StageSignature does not pass, the record
+// is not authentic and no later stage runs.
+const (
+	StageSchema      Stage = "schema"
+	StageContentHash Stage = "content_hash"
+	StageSignature   Stage = "signature"
+	StageReceipt     Stage = "receipt"
+	StageLog         Stage = "log_inclusion"
+	StageHead        Stage = "head_receipt"
+	StageEvents      Stage = "events"
+	StageStatus      Stage = "status"
+	StageRevocation  Stage = "key_revocation"
+)
+
+// An Outcome is the answer at one stage.
+type Outcome string
+
+// The outcomes.
+const (
+	Passed    Outcome = "ok"
+	Failed    Outcome = "failed"
+	Undecided Outcome = "undecided" // something needed was out of reach
+	Unchecked Outcome = "unchecked" // waived, or there is nothing to check
+)
+
+// ErrRetracted and ErrRevoked are why an authentic record no longer stands.
+var (
+	ErrRetracted = errors.New("retracted")
+	ErrRevoked   = errors.New("the key is revoked")
+)
+
+// OutcomeOf tells a definite no, which is Failed, from an error that leaves the
+// question open, which is Undecided. It returns Passed for nil.
+func OutcomeOf(err error) Outcome {
+	switch CodeOf(err) {
+	case SchemaViolation, HashMismatch, DataRefHashMismatch, EmbeddedTooLarge, PayloadTooLarge,
+		InvalidSignature, UnsupportedAlgorithm, KeyResolutionFailed, KeyNotAuthorized,
+		InvalidReceipt, InvalidLogProof, InvalidWitnessCosignature:
+		return Failed
+	}
+	switch {
+	case err == nil:
+		return Passed
+	case errors.Is(err, ErrRetracted), errors.Is(err, ErrRevoked):
+		return Failed
+	}
+	return Undecided
+}
+
+// A Check is the verdict of one stage.
+type Check struct {
+	Stage   Stage
+	Outcome Outcome
+	Detail  string // for people; it may quote the record
+	Err     error  // set if Failed or Undecided
+}
+
+// A Report holds each verdict on one record.
+type Report struct {
+	checks   []Check
+	record   *Record
+	standing KeyStanding
+	revoked  *Revocation
+}
+
+// Checks returns the verdicts, in the order of their stages.
+func (r *Report) Checks() []Check { return slices.Clone(r.checks) }
+
+// Check returns the verdict of one stage, Unchecked if it did not run.
+func (r *Report) Check(stage Stage) Check {
+	if i := slices.IndexFunc(r.checks, func(c Check) bool { return c.Stage == stage }); i >= 0 {
+		return r.checks[i]
+	}
+	return Check{Stage: stage, Outcome: Unchecked}
+}
+
+// Err returns the first failure, or else the first error that left a stage
+// undecided, or nil.
+func (r *Report) Err() error {
+	var undecided error
+	for _, check := range r.checks {
+		if check.Outcome == Failed {
+			return check.Err
+		}
+		if undecided == nil {
+			undecided = check.Err
+		}
+	}
+	return undecided
+}
+
+// Record returns the record if it stands: no stage failed or stayed undecided.
+func (r *Report) Record() (*Record, error) {
+	if err := r.Err(); err != nil {
+		return nil, err
+	}
+	return r.record, nil
+}
+
+// Authentic returns the record if its producer signed it, and otherwise nil. It
+// may still be retracted, revoked or badly served: prefer Record.
+func (r *Report) Authentic() *Record { return r.record }
+
+// Revocation returns where the signing key stands, or "" if that is unchecked,
+// and the revocation that decides it, if any.
+func (r *Report) Revocation() (KeyStanding, *Revocation) { return r.standing, r.revoked }
+
+// Add records the verdict of a stage, which may be a caller's own: the outcome of
+// err, or Passed with the given detail. It reports whether the stage passed.
+func (r *Report) Add(stage Stage, err error, detail string) bool {
+	if err != nil {
+		detail = err.Error()
+	}
+	r.checks = append(r.checks, Check{stage, OutcomeOf(err), detail, err})
+	return err == nil
+}
+
+// Skip records that a stage did not run, and why.
+func (r *Report) Skip(stage Stage, why string) {
+	r.checks = append(r.checks, Check{Stage: stage, Outcome: Unchecked, Detail: why})
+}

@@ -1,0 +1,176 @@
+package acdp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kedge-acdp/kedge/canon"
+)
+
+// TypeInterimKeyRevocation is how registries before ACDP 0.3.0 spell
+// TypeKeyRevocation. It counts when read, and cannot be published any more.
+const TypeInterimKeyRevocation = "acdp:key-revocation"
+
+// IsRevocation reports whether the record has one of the revocation types.
+func (f fields) IsRevocation() bool {
+	return f.Type() == TypeKeyRevocation || f.Type() == TypeInterimKeyRevocation
+}
+
+var revocationShape = open(members{
+	"visibility": oneOf(Public),
+	"metadata": open(members{
+		"revoked_key_fingerprint": hashText,
+		"compromised_since":       exactTimeText,
+		"revoked_key_id?":         didURLText,
+		"revoked_key_controller?": didText,
+		"reason?":                 text(0, 1024),
+	}),
+})
+
+func revocationIsWellFormed(request canon.Value) *violation {
+	switch request.Get("type").Text() {
+	case TypeInterimKeyRevocation:
+		return broken("must be %s from ACDP 0.5.0 on", TypeKeyRevocation).within("type")
+	case TypeKeyRevocation:
+		return revocationShape(request)
+	}
+	return nil
+}
+
+// RevocationDraft returns the record that declares a key stolen since a time.
+// The producer signs it with another key and leaves controller empty, or the
+// registry signs it and names the producer as controller.
+func RevocationDraft(fingerprint string, since time.Time, controller, reason string) Draft {
+	return Draft{
+		Title:      "Revocation of the key " + fingerprint,
+		Type:       TypeKeyRevocation,
+		Visibility: Public,
+		Metadata: withExtra(nil, object{
+			"revoked_key_fingerprint": fingerprint,
+			"compromised_since":       FormatTime(since),
+			"revoked_key_controller":  controller,
+			"reason":                  reason,
+		}),
+	}
+}
+
+// RevocationClass says on whose word a key is revoked.
+type RevocationClass string
+
+// The classes. The second is the weaker: it holds only at that registry.
+const (
+	ProducerSigned   RevocationClass = "producer-signed"
+	RegistryAttested RevocationClass = "registry-attested"
+)
+
+// A Revocation is a verified statement that a key is stolen (RFC-ACDP-0014).
+// Nothing undoes it: not a retraction, a successor or an expiry.
+type Revocation struct {
+	record *Record
+	class  RevocationClass
+}
+
+// Record returns the record that makes the statement.
+func (r *Revocation) Record() *Record { return r.record }
+
+// Class returns on whose word the key is revoked.
+func (r *Revocation) Class() RevocationClass { return r.class }
+
+// Fingerprint returns the fingerprint of the key.
+func (r *Revocation) Fingerprint() string {
+	return r.record.Metadata().Get("revoked_key_fingerprint").Text()
+}
+
+// Since returns the time from which the key's signatures prove nothing.
+func (r *Revocation) Since() time.Time {
+	return timeOf(r.record.Metadata().Get("compromised_since").Text())
+}
+
+// Controller returns the DID of the producer whose key it is.
+func (r *Revocation) Controller() string {
+	return cmp.Or(r.record.Metadata().Get("revoked_key_controller").Text(), r.record.Agent())
+}
+
+// appliesTo reports whether r speaks for the key that signed a body.
+func (r *Revocation) appliesTo(body fields, fingerprint string) bool {
+	return r.Fingerprint() == fingerprint && r.Controller() == body.Agent() &&
+		(r.class == ProducerSigned || r.record.Agent() == RegistryDID(body.ID().Authority()) || body.ID() == "")
+}
+
+// revocationIn reads the revocation in a record of the registry at authority.
+func revocationIn(record *Record, authority string) (*Revocation, error) {
+	if !record.IsRevocation() {
+		return nil, Errorf(SchemaViolation, "the record is not a revocation")
+	}
+	if err := revocationShape.check(record.body); err != nil {
+		return nil, err
+	}
+	revocation := &Revocation{record, ProducerSigned}
+	if record.Agent() == RegistryDID(authority) {
+		revocation.class = RegistryAttested
+	}
+	switch {
+	case revocation.class == RegistryAttested && !record.Metadata().Get("revoked_key_controller").Exists():
+		return nil, Errorf(SchemaViolation, "metadata.revoked_key_controller is required where the registry revokes")
+	case revocation.class == ProducerSigned && revocation.Controller() != record.Agent():
+		return nil, Errorf(SchemaViolation, "metadata.revoked_key_controller must be agent_id: nobody revokes another's key")
+	case revocation.Fingerprint() == record.key.Key.Fingerprint():
+		return nil, Errorf(KeyNotAuthorized, "a key cannot sign its own revocation")
+	}
+	return revocation, nil
+}
+
+// VerifyRevocation verifies a record as a revocation. Where OutcomeOf its error
+// is Failed the record revokes nothing. After any other error it still might.
+func (v *Verifier) VerifyRevocation(ctx context.Context, candidate *Unverified) (*Revocation, error) {
+	report := v.Authenticate(ctx, candidate)
+	record := report.Authentic()
+	if record != nil {
+		return revocationIn(record, record.ID().Authority())
+	}
+	if errors.Is(report.Err(), errRetiredKey) {
+		return nil, fmt.Errorf("a revocation cannot be verified: %s", errRetiredKey.Message)
+	}
+	return nil, report.Err()
+}
+
+// earliestRevocation returns the revocation that sets the boundary for the key
+// that signed a body, or nil.
+func earliestRevocation(revocations []*Revocation, body fields, fingerprint string) *Revocation {
+	var earliest *Revocation
+	for _, r := range revocations {
+		if r.appliesTo(body, fingerprint) && (earliest == nil || r.Since().Before(earliest.Since())) {
+			earliest = r
+		}
+	}
+	return earliest
+}
+
+// KeyStanding is where a record's signature stands against revocations.
+type KeyStanding string
+
+// The standings.
+const (
+	KeyNotRevoked    KeyStanding = "not-revoked"
+	KeyPreCompromise KeyStanding = "pre-compromise" // revoked, but a receipt dates the record earlier
+	KeyRevoked       KeyStanding = "revoked"
+	KeyUnplaceable   KeyStanding = "unplaceable" // revoked, and nothing dates the record
+	KeyUnknown       KeyStanding = "unknown"     // the search did not finish
+)
+
+// place dates a record against the revocation. A receipt under a retired key
+// cannot put it before the compromise: whoever has that key could backdate it.
+func (r *Revocation) place(receipt *Receipt) KeyStanding {
+	switch {
+	case receipt == nil:
+		return KeyUnplaceable
+	case !receipt.CreatedAt().Before(r.Since()):
+		return KeyRevoked
+	case !receipt.key.Current:
+		return KeyUnplaceable
+	}
+	return KeyPreCompromise
+}

@@ -1,0 +1,142 @@
+package acdp
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
+)
+
+// Everything in ACDP is signed the same way: over the text sha256:HEX of the hash
+// of its canonical form. This file is the only place that does or checks that.
+
+func isSupported(algorithm did.Algorithm) bool {
+	return algorithm == did.Ed25519 || algorithm == did.P256
+}
+
+func signHash(signer *did.Signer, hash string) (object, error) {
+	value, err := signer.Sign([]byte(hash))
+	if err != nil {
+		return nil, fmt.Errorf("signing: %w", err)
+	}
+	return object{
+		"algorithm": string(signer.PublicKey().Algorithm()),
+		"key_id":    signer.KeyID(),
+		"value":     base64.StdEncoding.EncodeToString(value),
+	}, nil
+}
+
+// signStatement adds a signature over all members of a receipt, an event or a
+// checkpoint. It returns the signed statement and the hash that was signed.
+func signStatement(signer *did.Signer, statement object) (signed []byte, hash string, err error) {
+	unsigned, err := canon.Marshal(statement)
+	if err != nil {
+		return nil, "", err
+	}
+	hash = hashOf(unsigned)
+	if statement["signature"], err = signHash(signer, hash); err != nil {
+		return nil, "", err
+	}
+	signed, err = canon.Marshal(statement)
+	return signed, hash, err
+}
+
+func statementHash(statement canon.Value) string {
+	return hashMembers(statement, func(name string) bool { return name != "signature" })
+}
+
+// verifyStatement checks that owner signed a statement, with a key that may have
+// been retired since.
+func (v *Verifier) verifyStatement(ctx context.Context, statement canon.Value, owner string) (did.Method, error) {
+	return v.verifySignature(ctx, statement.Get("signature"), owner, statementHash(statement), anyKey)
+}
+
+type keyRule bool
+
+const (
+	currentKey keyRule = true  // in the DID document's assertionMethod
+	anyKey     keyRule = false // in its verificationMethod
+)
+
+// verifySignature checks that owner signed message, and returns the key.
+func (v *Verifier) verifySignature(ctx context.Context, signature canon.Value, owner, message string, rule keyRule) (did.Method, error) {
+	algorithm, keyID := did.Algorithm(signature.Get("algorithm").Text()), signature.Get("key_id").Text()
+	if !isSupported(algorithm) {
+		return did.Method{}, Errorf(UnsupportedAlgorithm, "signature.algorithm must be %s or %s", did.Ed25519, did.P256)
+	}
+	if err := checkKeyID(keyID, owner); err != nil {
+		return did.Method{}, err
+	}
+	verify := func(method did.Method, err error) (did.Method, error) {
+		switch {
+		case err != nil:
+			return did.Method{}, keyError(err)
+		case rule == currentKey && !method.Current:
+			return did.Method{}, Errorf(KeyNotAuthorized, "the signing key is not in the assertionMethod of its DID document")
+		}
+		return method, checkSignatureValue(method.Key, signature, message)
+	}
+	if did.IsKey(owner) {
+		return verify(did.KeyMethod(keyID))
+	}
+
+	ctx = did.WithOperation(ctx, time.Now())
+	document, err := v.resolver().Resolve(ctx, owner)
+	if err != nil {
+		return did.Method{}, keyError(err)
+	}
+	method, stale := verify(document.Method(keyID))
+	if stale == nil {
+		return method, nil
+	}
+	// The document may come from a cache, and the key may be newer than that.
+	document, err = v.resolver().Refresh(ctx, owner)
+	switch {
+	case err == nil:
+		return verify(document.Method(keyID))
+	case CodeOf(stale) == InvalidSignature:
+		return did.Method{}, stale
+	}
+	return did.Method{}, keyError(err)
+}
+
+// checkKeyID makes the checks on a key's name that no DID document can change.
+func checkKeyID(keyID, owner string) error {
+	switch keyDID, fragment, _ := strings.Cut(keyID, "#"); {
+	case keyDID != owner:
+		return Errorf(KeyNotAuthorized, "signature.key_id belongs to another DID than the signer's")
+	case !did.IsKey(owner) && !did.IsWeb(owner):
+		return Errorf(SchemaViolation, "a signer must be a did:web or a did:key")
+	case fragment == "":
+		return Errorf(KeyResolutionFailed, "signature.key_id must name a key after a #")
+	case strings.HasPrefix(fragment, "acdp-kl-"):
+		return Errorf(KeyResolutionFailed, "keyless signing is not supported")
+	}
+	return nil
+}
+
+func checkSignatureValue(key did.PublicKey, signature canon.Value, message string) error {
+	if did.Algorithm(signature.Get("algorithm").Text()) != key.Algorithm() {
+		return Errorf(InvalidSignature, "signature.algorithm is not the algorithm of the key")
+	}
+	value, err := base64.StdEncoding.Strict().DecodeString(signature.Get("value").Text())
+	if err != nil || !key.Verify([]byte(message), value) {
+		return Errorf(InvalidSignature, "the signature does not verify")
+	}
+	return nil
+}
+
+func keyError(cause error) error {
+	switch {
+	case errors.Is(cause, did.ErrUnreachable), errors.Is(cause, context.Canceled), errors.Is(cause, context.DeadlineExceeded):
+		return &Error{Code: KeyResolutionUnreachable, Message: "the signer's DID document is out of reach", Cause: cause}
+	case errors.Is(cause, did.ErrKeyType):
+		return &Error{Code: InvalidSignature, Message: "the signing key is not of its declared type", Cause: cause}
+	}
+	return &Error{Code: KeyResolutionFailed, Message: "signature.key_id does not resolve to a key", Cause: cause}
+}

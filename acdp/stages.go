@@ -1,0 +1,229 @@
+package acdp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kedge-acdp/kedge/canon"
+)
+
+// A verification is one run of the stages over one document. This file has the
+// stages that say whether it is authentic and on record, and standing.go has those
+// that say whether it still stands.
+type verification struct {
+	*Verifier
+	*Report
+	document *Unverified
+	asked    Asked
+
+	// What the registry says now. Both stay nil offline, for a record that is not
+	// published, and after registryErr.
+	served       *Unverified
+	capabilities *Capabilities
+	registryErr  error
+
+	offline     bool
+	receiptJSON canon.Value
+	receiptErr  error
+}
+
+func (v *Verifier) start(document *Unverified) *verification {
+	return &verification{Verifier: v, Report: &Report{checks: make([]Check, 0, 8)}, document: document, receiptJSON: document.receipt()}
+}
+
+func (v *verification) checkContent(wrongAnswer error) bool {
+	if !v.Add(StageSchema, cmp.Or(v.document.checkShape(), wrongAnswer), "") {
+		return false
+	}
+	err := v.document.checkContentHash()
+	if err == nil {
+		err = v.document.checkEmbedded()
+	}
+	return v.Add(StageContentHash, err, v.document.ContentHash())
+}
+
+// askRegistry learns what the record's registry promises, and what it serves
+// under the record's ctx_id.
+func (v *verification) askRegistry(ctx context.Context) {
+	if v.offline || !v.document.isPublished() {
+		return
+	}
+	id := v.document.ID()
+	if v.capabilities, v.registryErr = v.Registries.Capabilities(ctx, id.Authority()); v.registryErr != nil || v.served != nil {
+		return
+	}
+	served, err := v.Registries.Envelope(ctx, id)
+	if err == nil {
+		err = cmp.Or(served.checkShape(), Asked{Authority: id.Authority(), ID: id}.check(served), checkUnchanged(v.document, served))
+	}
+	if v.registryErr = err; err != nil {
+		return
+	}
+	v.served = served
+	if !v.receiptJSON.Exists() {
+		v.receiptJSON = served.receipt()
+	}
+}
+
+// checkUnchanged holds a registry to what it served before.
+func checkUnchanged(held, served *Unverified) error {
+	for _, name := range receiptBindings {
+		if held.text(name) != served.text(name) {
+			return Errorf(SchemaViolation, "the registry has a record with another %s under this ctx_id", name)
+		}
+	}
+	now := elementsOf(served.state().Get("lifecycle_events"))
+	for i, event := range held.state().Get("lifecycle_events").Elements() {
+		if i >= len(now) || !bytes.Equal(event.Raw(), now[i].Raw()) {
+			return Errorf(SchemaViolation, "the registry no longer serves event %d of this record", i)
+		}
+	}
+	return nil
+}
+
+var errRetiredKey = Errorf(KeyNotAuthorized, "the signing key is retired, and no receipt shows that it signed in its time")
+
+// checkSignature also verifies the receipt, which a retired key needs
+// (RFC-ACDP-0010 §10).
+func (v *verification) checkSignature(ctx context.Context) bool {
+	body := v.document.fields
+	signature := body.body.Get("signature")
+	key, err := v.verifySignature(ctx, signature, body.Agent(), body.ContentHash(), anyKey)
+	if err != nil {
+		return v.Add(StageSignature, err, "")
+	}
+	var receipt *Receipt
+	if v.receiptJSON.Exists() {
+		receipt, v.receiptErr = v.verifyReceipt(ctx, v.receiptJSON, body, key.Key.Fingerprint())
+	}
+	detail := string(key.Key.Algorithm())
+	switch {
+	case key.Current:
+	case receipt != nil:
+		detail += ", historical: the key is retired, and the receipt shows that it signed in its time"
+	default:
+		if key, err = v.verifySignature(ctx, signature, body.Agent(), body.ContentHash(), currentKey); err != nil {
+			v.Add(StageSignature, v.explainRetired(err), "")
+			v.reportReceipt()
+			return false
+		}
+	}
+	v.record = &Record{fields: body, key: key, envelope: cmp.Or(v.served, v.document).envelope, receipt: receipt}
+	return v.Add(StageSignature, nil, detail)
+}
+
+// explainRetired leaves a retired key undecided where its receipt is out of reach.
+func (v *verification) explainRetired(err error) error {
+	if CodeOf(err) != KeyNotAuthorized {
+		return err
+	}
+	if cause := cmp.Or(v.receiptErr, v.registryErr); OutcomeOf(cause) == Undecided {
+		return fmt.Errorf("the signing key is retired, and its receipt cannot be checked: %w", cause)
+	}
+	return errRetiredKey
+}
+
+func (v *verification) reportReceipt() {
+	switch {
+	case v.receiptErr != nil:
+		v.addUnlessWaived(StageReceipt, v.receiptErr, "")
+	case v.receiptJSON.Exists():
+		receipt := v.record.receipt
+		detail := "accepted by " + receipt.Registry() + " at " + receipt.json.Get("created_at").Text()
+		if !receipt.key.Current {
+			detail += ", historical: signed with a key that the registry has retired"
+		}
+		v.Add(StageReceipt, nil, detail)
+	default:
+		v.reportAbsent(StageReceipt, ProfileReceipts, Errorf(InvalidReceipt, "the registry advertises receipts, and served none"))
+	}
+}
+
+// reportAbsent reports a stage that has no evidence. That is a failure only where
+// the registry advertises the profile.
+func (v *verification) reportAbsent(stage Stage, profile string, failure error) {
+	switch {
+	case !v.document.isPublished():
+		v.Skip(stage, "not published")
+	case v.offline:
+		v.Skip(stage, "offline")
+	case v.registryErr != nil:
+		v.Add(stage, v.registryErr, "")
+	case v.capabilities.Has(profile):
+		v.Add(stage, failure, "")
+	default:
+		v.Skip(stage, "the registry does not offer it")
+	}
+}
+
+// addUnlessWaived is Add, but offline the registry's key is among the things that
+// only a registry can tell.
+func (v *verification) addUnlessWaived(stage Stage, err error, detail string) {
+	if v.isWaived(err) {
+		v.Skip(stage, "offline: the registry's key is not at hand")
+		return
+	}
+	v.Add(stage, err, detail)
+}
+
+func (v *verification) isWaived(err error) bool {
+	return v.offline && CodeOf(err) == KeyResolutionUnreachable
+}
+
+func (v *verification) checkLog(ctx context.Context) {
+	proof := v.document.envelope.Get("log_inclusion")
+	askable := v.capabilities.Has(ProfileLog) && v.registryErr == nil
+	switch {
+	case !proof.Exists() && !askable:
+		v.reportAbsent(StageLog, ProfileLog, nil)
+		return
+	case v.record.receipt == nil:
+		v.Skip(StageLog, "cannot_verify without a verified receipt")
+		return
+	}
+	var err error
+	if !proof.Exists() {
+		proof, err = v.fetchInclusionProof(ctx)
+	}
+	if err == nil {
+		v.record.inclusion, err = v.verifyInclusion(ctx, proof, v.record.receipt)
+	}
+	if err != nil {
+		v.Add(StageLog, err, "")
+		return
+	}
+	inclusion := v.record.inclusion
+	v.Add(StageLog, nil, fmt.Sprintf("leaf %d of %d in %s", inclusion.Index(), inclusion.checkpoint.Size(), inclusion.checkpoint.LogID()))
+}
+
+func (v *verification) fetchInclusionProof(ctx context.Context) (canon.Value, error) {
+	text, err := v.Registries.InclusionProof(ctx, v.record)
+	if code := CodeOf(err); code == NotFound || code == NotImplemented {
+		return canon.Value{}, Errorf(InvalidLogProof, "the registry advertises a log, and has no proof for this record")
+	}
+	if err != nil {
+		return canon.Value{}, err
+	}
+	proof, err := parse(text)
+	return proof, recode(InvalidLogProof, "the inclusion proof", err)
+}
+
+func (v *verification) checkHead(ctx context.Context) {
+	source := cmp.Or(v.served, v.document)
+	receipt := source.envelope.Get("lineage_head_receipt")
+	if !receipt.Exists() {
+		if v.asked.Head {
+			v.reportAbsent(StageHead, ProfileHeadReceipts, Errorf(InvalidReceipt, "the registry advertises head receipts, and served none"))
+		}
+		return
+	}
+	asOf, err := v.verifyHeadReceipt(ctx, receipt, source, v.asked.Head)
+	if age := v.now().Sub(asOf); err == nil && v.served != nil && age > maxHeadAge {
+		err = errors.New("the head receipt is genuine but " + age.Round(time.Second).String() + " old, so the lineage may have moved on")
+	}
+	v.addUnlessWaived(StageHead, err, "as of "+FormatTime(asOf))
+}

@@ -1,0 +1,73 @@
+package acdp
+
+import (
+	"bytes"
+
+	"github.com/kedge-acdp/kedge/canon"
+)
+
+// Unverified is a publish request, a body or an envelope that nobody has checked.
+// Its fields are claims until a Verifier turns it into a Record.
+type Unverified struct {
+	fields
+	envelope canon.Value // missing for a request or a bare body
+}
+
+// Parse reads a publish request, a body or an envelope. It refuses only text that
+// is not JSON.
+func Parse(text []byte) (*Unverified, error) {
+	document, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return unverified(document), nil
+}
+
+// ParseLineage reads the answer to GET /lineages/{lineage_id}.
+func ParseLineage(text []byte) ([]*Unverified, error) {
+	array, err := parseAs(list(anything, 0, unbounded), text)
+	if err != nil {
+		return nil, err
+	}
+	versions := make([]*Unverified, array.Len())
+	for i, version := range array.Elements() {
+		versions[i] = unverified(version)
+	}
+	return versions, nil
+}
+
+func unverified(document canon.Value) *Unverified {
+	// A body may have an unknown member named body, but it also has a signature.
+	if body := document.Get("body"); body.Exists() && !document.Get("signature").Exists() {
+		return &Unverified{fields{body}, document}
+	}
+	return &Unverified{fields: fields{document}}
+}
+
+// JSON returns the whole document in canonical form.
+func (u *Unverified) JSON() []byte {
+	if u.envelope.Exists() {
+		return bytes.Clone(u.envelope.Raw())
+	}
+	return bytes.Clone(u.body.Raw())
+}
+
+func (u *Unverified) state() canon.Value   { return u.envelope.Get("registry_state") }
+func (u *Unverified) receipt() canon.Value { return u.envelope.Get("registry_receipt") }
+
+// isPublished tells a body or an envelope from a publish request.
+func (u *Unverified) isPublished() bool {
+	return u.envelope.Exists() || u.body.Get("ctx_id").Exists()
+}
+
+var envelopeShape = open(members{"body": bodyShape, "registry_state": stateShape})
+
+func (u *Unverified) checkShape() error {
+	switch {
+	case u.envelope.Exists():
+		return envelopeShape.check(u.envelope)
+	case u.isPublished():
+		return bodyShape.check(u.body)
+	}
+	return requestShape.check(u.body)
+}

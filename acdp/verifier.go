@@ -1,0 +1,119 @@
+package acdp
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kedge-acdp/kedge/did"
+)
+
+// A Verifier checks records. Its zero value works offline, on records of did:key
+// producers. It is safe for concurrent use.
+type Verifier struct {
+	// Resolver finds the documents of did:web producers and registries.
+	Resolver did.Resolver
+	// Registries answers what only a registry can tell. Without it, those stages
+	// are Unchecked unless the document itself holds the evidence.
+	Registries Registries
+	// Revocations count in addition to those that Registries finds.
+	Revocations []*Revocation
+	// Now is the clock, by default time.Now.
+	Now func() time.Time
+}
+
+// Registries is how verification reaches registries. Package client has the
+// implementation for HTTP. Nothing that it returns as text is trusted.
+type Registries interface {
+	Capabilities(ctx context.Context, authority string) (*Capabilities, error)
+	// Envelope fetches a record from its own authority.
+	Envelope(ctx context.Context, id ID) (*Unverified, error)
+	// InclusionProof fetches the proof that a record is in the log.
+	InclusionProof(ctx context.Context, record *Record) ([]byte, error)
+	// Revocations searches a registry for the revocations of a producer's keys. With
+	// the error of a search that did not finish, it returns those that it knows.
+	// The authority is "" for a record that no registry has accepted.
+	Revocations(ctx context.Context, authority, producer string) ([]*Revocation, error)
+}
+
+// ErrNoRegistry is what Registries.Revocations returns where it was given no
+// authority and has no registry of its own to ask.
+var ErrNoRegistry = errors.New("there is no registry to ask")
+
+func (v *Verifier) resolver() did.Resolver {
+	if v.Resolver == nil {
+		return did.Documents(nil)
+	}
+	return v.Resolver
+}
+
+func (v *Verifier) now() time.Time {
+	if v.Now == nil {
+		return time.Now()
+	}
+	return v.Now()
+}
+
+func (v *Verifier) isFuture(t time.Time) bool { return t.Sub(v.now()) > maxClockSkew }
+
+// Verify runs every stage on a document that the caller holds. Where it has a
+// ctx_id, its registry is asked whether it still stands.
+func (v *Verifier) Verify(ctx context.Context, held *Unverified) *Report {
+	return v.verify(ctx, held, Asked{}, false)
+}
+
+// Asked is what a caller asked a registry for. The answer must be that.
+type Asked struct {
+	Authority string
+	ID        ID        // or, for a lineage, ""
+	Lineage   LineageID // or, for a record, ""
+	Head      bool      // whether it was the lineage's current version
+}
+
+// VerifyServed runs every stage on an envelope that a registry has just served.
+func (v *Verifier) VerifyServed(ctx context.Context, served *Unverified, asked Asked) *Report {
+	return v.verify(ctx, served, asked, true)
+}
+
+func (a Asked) check(served *Unverified) error {
+	switch {
+	case !served.envelope.Exists():
+		return Errorf(SchemaViolation, "the registry's answer is not an envelope")
+	case served.ID().Authority() != a.Authority, a.ID != "" && served.ID() != a.ID, a.Lineage != "" && served.Lineage() != a.Lineage:
+		return Errorf(SchemaViolation, "the registry served another record than it was asked for")
+	}
+	return nil
+}
+
+// Authenticate runs only the stages that say who made a record and when: schema,
+// content hash, signature, and the receipt if the document has one. It does not
+// say whether the record still stands.
+func (v *Verifier) Authenticate(ctx context.Context, document *Unverified) *Report {
+	run := v.start(document)
+	if run.checkContent(nil) && run.checkSignature(ctx) && run.receiptJSON.Exists() {
+		run.reportReceipt()
+	}
+	return run.Report
+}
+
+func (v *Verifier) verify(ctx context.Context, document *Unverified, asked Asked, isServed bool) *Report {
+	run := v.start(document)
+	run.asked, run.offline = asked, v.Registries == nil
+	var wrongAnswer error
+	if isServed {
+		run.served, wrongAnswer = document, asked.check(document)
+	}
+	if !run.checkContent(wrongAnswer) {
+		return run.Report
+	}
+	run.askRegistry(ctx)
+	if !run.checkSignature(ctx) {
+		return run.Report
+	}
+	run.reportReceipt()
+	run.checkLog(ctx)
+	run.checkHead(ctx)
+	run.checkStatus(ctx)
+	run.checkRevocation(ctx)
+	return run.Report
+}
