@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// An Identity is what a store is given once and keeps for life.
+type Identity struct {
+	Authority   string
+	LogInstance string // the last part of the log's id
+	Secret      []byte // the root of the keys for tokens, nonces, cursors and terms
+}
+
+const (
+	insertIdentity query = `INSERT INTO registry (id, authority, log_instance, secret) VALUES (1, $1, $2, $3)
+		ON CONFLICT DO NOTHING`
+	selectIdentity query = `SELECT authority, log_instance, secret FROM registry`
+)
+
+// Claim gives a new store the proposed identity, and returns the one that the store has.
+func (s *Store) Claim(ctx context.Context, proposed Identity) (Identity, error) {
+	_, err := s.writes.prepared[insertIdentity].ExecContext(ctx, proposed.Authority, proposed.LogInstance, proposed.Secret)
+	if err != nil {
+		return Identity{}, err
+	}
+	return s.Identity(ctx)
+}
+
+// Identity returns the store's identity, or ErrNotFound before the first Claim.
+func (r reader) Identity(ctx context.Context) (Identity, error) {
+	var id Identity
+	err := r.one(ctx, selectIdentity, nil, &id.Authority, &id.LogInstance, &id.Secret)
+	return id, err
+}
+
+// A Key is a public key that the registry has signed with.
+type Key struct {
+	Ordinal   int // from 1, in order of first use
+	PublicKey string
+	Current   bool
+}
+
+const (
+	selectKeys query = `SELECT ordinal, public_key, public_key = current_key FROM signing_keys, registry ORDER BY ordinal`
+	insertKey  query = `INSERT INTO signing_keys (ordinal, public_key) VALUES ((SELECT count(*) + 1 FROM signing_keys), $1)
+		ON CONFLICT DO NOTHING`
+	updateCurrentKey query = `UPDATE registry SET current_key = $1`
+)
+
+// Keys returns the registry's keys, oldest first.
+func (r reader) Keys(ctx context.Context) ([]Key, error) {
+	var key Key
+	return collect(ctx, r, selectKeys, nil, &key, &key.Ordinal, &key.PublicKey, &key.Current)
+}
+
+// UseKey makes publicKey the current key. Earlier ones stay listed.
+func (tx *Tx) UseKey(ctx context.Context, publicKey string) error {
+	if _, err := tx.exec(ctx, insertKey, publicKey); err != nil {
+		return err
+	}
+	_, err := tx.exec(ctx, updateCurrentKey, publicKey)
+	tx.Head.CurrentKey = publicKey
+	return err
+}
+
+const (
+	deleteExpiredNonces query = `DELETE FROM spent_nonces WHERE expires_at < $1`
+	insertNonce         query = `INSERT INTO spent_nonces (nonce, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`
+)
+
+// nonceGrace keeps a nonce spent for nodes whose clocks are behind.
+const nonceGrace = 10 * time.Minute
+
+// SpendNonce reports whether this is the first use of a nonce.
+func (s *Store) SpendNonce(ctx context.Context, nonce string, expires, now time.Time) (first bool, err error) {
+	if _, err := s.writes.prepared[deleteExpiredNonces].ExecContext(ctx, now.Add(-nonceGrace).UnixMicro()); err != nil {
+		return false, err
+	}
+	return changedOneRow(s.writes.prepared[insertNonce].ExecContext(ctx, nonce, expires.UnixMicro()))
+}

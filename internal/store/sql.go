@@ -1,0 +1,124 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/pressly/goose/v3"
+)
+
+// A query is SQL for both databases. Its {macros} are expanded by the dialect.
+type query string
+
+// A dialect is all that differs between the databases.
+type dialect interface {
+	migrations() (folder string, name goose.Dialect, options []goose.ProviderOption)
+	// expand replaces the macros {lock}, {in numbers}, {in blobs}, {postings} and {posted records}.
+	expand(q query) string
+	// ownQueries lists the statements that insert and post need prepared.
+	ownQueries() []query
+
+	// numbers, blobs and term make the argument $1 of the macros.
+	numbers(list []int64) any
+	blobs(list [][]byte) any
+	term(t Term) any
+	// readContext returns the context to run a read under.
+	readContext(ctx context.Context) context.Context
+
+	insert(ctx context.Context, tx *Tx, into table, rows [][]any) error
+	// post indexes the terms of records, which are numbered from first.
+	post(ctx context.Context, tx *Tx, first int64, records []*NewRecord) error
+}
+
+// A table is a target of bulk inserts.
+type table struct {
+	name    string
+	columns []string
+}
+
+// A pool is a set of connections with its prepared statements.
+type pool struct {
+	db       *sql.DB
+	prepared map[query]*sql.Stmt
+}
+
+func (p *pool) prepare(ctx context.Context, d dialect, lists ...[]query) error {
+	p.prepared = make(map[query]*sql.Stmt)
+	for _, q := range slices.Concat(lists...) {
+		statement, err := p.db.PrepareContext(ctx, d.expand(q))
+		if err != nil {
+			return fmt.Errorf("preparing %q: %w", q, err)
+		}
+		p.prepared[q] = statement
+	}
+	return nil
+}
+
+// A reader has the reads that work both on a store and inside a transaction.
+type reader struct {
+	dialect dialect
+	pool    *pool
+	tx      *sql.Tx // nil outside a transaction
+}
+
+func (r reader) statement(ctx context.Context, q query) *sql.Stmt {
+	if r.tx != nil {
+		return r.tx.StmtContext(ctx, r.pool.prepared[q])
+	}
+	return r.pool.prepared[q]
+}
+
+// one reads a query's first row into targets.
+func (r reader) one(ctx context.Context, q query, args []any, targets ...any) error {
+	for _, err := range r.rows(ctx, q, args, targets...) {
+		return err
+	}
+	return ErrNotFound
+}
+
+// rows reads each row of a query into targets and then yields its number. It
+// holds a connection until the loop ends, so the loop must not call the store.
+func (r reader) rows(ctx context.Context, q query, args []any, targets ...any) func(yield func(int, error) bool) {
+	return func(yield func(int, error) bool) {
+		ctx := r.dialect.readContext(ctx)
+		rows, err := r.statement(ctx, q).QueryContext(ctx, args...)
+		if err != nil {
+			yield(0, err)
+			return
+		}
+		defer rows.Close()
+		for n := 0; rows.Next(); n++ {
+			if !yield(n, rows.Scan(targets...)) {
+				return
+			}
+		}
+		if err := rows.Err(); err != nil {
+			yield(0, err)
+		}
+	}
+}
+
+// collect returns a copy of *item for each row. The targets point into *item.
+func collect[T any](ctx context.Context, r reader, q query, args []any, item *T, targets ...any) ([]T, error) {
+	var items []T
+	for _, err := range r.rows(ctx, q, args, targets...) {
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, *item)
+	}
+	return items, nil
+}
+
+var readQueries = []query{
+	selectIdentity, selectHead, selectKeys,
+	selectByID, selectBySeqs, selectByIdempotency, selectRangeWithoutBodies,
+	selectEvents, selectTreeHashes, selectPosted, selectDensity,
+}
+
+var writeQueries = []query{
+	insertIdentity, lockHead, updateTreeSize, updateSealed, insertKey, updateCurrentKey,
+	markSuperseded, insertEvent, updateLifecycle, deleteExpiredNonces, insertNonce,
+}

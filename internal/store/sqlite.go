@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // the driver
+)
+
+// SQLiteFile is the name of the database in a data folder.
+const SQLiteFile = "registry.db"
+
+// Cache sizes are for each connection, and negative ones are in KiB.
+var (
+	sqliteReadPragmas  = []string{"busy_timeout(10000)", "query_only(1)", "cache_size(-8192)"}
+	sqliteWritePragmas = []string{
+		"busy_timeout(10000)", "journal_mode(WAL)", "cache_size(-49152)",
+		// A commit is on disk when it returns. On macOS that takes fullfsync.
+		"synchronous(FULL)", "fullfsync(1)",
+		// Rare checkpoints write each busy index page once instead of many times.
+		"wal_autocheckpoint(16384)", "journal_size_limit(134217728)",
+	}
+)
+
+func openSQLite(ctx context.Context, dir string) (*Store, error) {
+	path, err := createPrivateFile(dir)
+	if err != nil {
+		return nil, err
+	}
+	writes, err := openSQLitePool(path, sqliteWritePragmas, "immediate", 1)
+	if err != nil {
+		return nil, err
+	}
+	reads, err := openSQLitePool(path, sqliteReadPragmas, "deferred", min(2*runtime.GOMAXPROCS(0), 16))
+	if err != nil {
+		writes.Close()
+		return nil, err
+	}
+	s, err := newStore(ctx, sqlite{}, reads, writes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}
+
+// createPrivateFile makes the database file, if there is none, for its owner
+// alone: it holds private records, and SQLite would let everyone read it.
+func createPrivateFile(dir string) (string, error) {
+	path, err := filepath.Abs(filepath.Join(dir, SQLiteFile))
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	// Closing a file that SQLite has open in this process would drop its locks.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if os.IsExist(err) {
+		return path, nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return path, file.Close()
+}
+
+func openSQLitePool(path string, pragmas []string, txLock string, connections int) (*sql.DB, error) {
+	source := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: url.Values{"_pragma": pragmas, "_txlock": {txLock}}.Encode(),
+	}
+	db, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db, nil
+}
+
+type sqlite struct{}
+
+func (sqlite) migrations() (string, goose.Dialect, []goose.ProviderOption) {
+	return "sqlite", goose.DialectSQLite3, nil
+}
+
+// A bare parameter after LIMIT would make SQLite plan the statement again on each run.
+var sqliteMacros = strings.NewReplacer(
+	"{lock}", "", // BEGIN IMMEDIATE has taken it
+	"{in numbers}", "IN (SELECT value FROM json_each($1))",
+	"{in blobs}", "IN (SELECT unhex(value) FROM json_each($1))",
+	"{postings}", `SELECT rowid AS seq FROM postings
+		WHERE postings MATCH $1 AND rowid < $2 ORDER BY rowid DESC LIMIT $3 + 0`,
+	"{posted records}", `postings CROSS JOIN records ON seq = postings.rowid
+		WHERE postings MATCH $1 AND postings.rowid < $2 ORDER BY postings.rowid DESC LIMIT $3 + 0`,
+)
+
+func (sqlite) expand(q query) string { return sqliteMacros.Replace(string(q)) }
+
+var sqlitePostings = table{"postings", []string{"rowid", "tokens"}}
+
+func (sqlite) ownQueries() []query {
+	return []query{sqliteInsert(recordsTable), sqliteInsert(bodiesTable), sqliteInsert(sqlitePostings)}
+}
+
+func sqliteInsert(into table) query {
+	return query(fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
+		into.name, strings.Join(into.columns, ", "), strings.Repeat(", ?", len(into.columns)-1)))
+}
+
+func (sqlite) numbers(list []int64) any {
+	return jsonArray(list, func(text []byte, n int64) []byte { return strconv.AppendInt(text, n, 10) })
+}
+
+func (sqlite) blobs(list [][]byte) any {
+	return jsonArray(list, func(text, blob []byte) []byte {
+		return append(hex.AppendEncode(append(text, '"'), blob), '"')
+	})
+}
+
+func jsonArray[T any](list []T, appendItem func([]byte, T) []byte) string {
+	text := []byte{'['}
+	for i, item := range list {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = appendItem(text, item)
+	}
+	return string(append(text, ']'))
+}
+
+func (sqlite) term(t Term) any { return string(appendToken(nil, t)) }
+
+// appendToken spells a term as one lower-case word, which FTS5 never takes for an operator.
+func appendToken(text []byte, t Term) []byte { return strconv.AppendUint(text, uint64(t), 32) }
+
+// A local read is over sooner than a goroutine to watch for cancellation can start.
+func (sqlite) readContext(context.Context) context.Context { return context.Background() }
+
+func (sqlite) insert(ctx context.Context, tx *Tx, into table, rows [][]any) error {
+	statement := tx.statement(ctx, sqliteInsert(into))
+	for _, row := range rows {
+		if _, err := statement.Exec(row...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d sqlite) post(ctx context.Context, tx *Tx, first int64, records []*NewRecord) error {
+	rows := make([][]any, len(records))
+	var text []byte
+	for i, record := range records {
+		text = text[:0]
+		for term := range record.Terms.All() {
+			text = append(appendToken(text, term), ' ')
+		}
+		rows[i] = []any{first + int64(i), string(text)}
+	}
+	return d.insert(ctx, tx, sqlitePostings, rows)
+}

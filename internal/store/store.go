@@ -1,0 +1,90 @@
+// Package store keeps a registry's state in SQLite or PostgreSQL.
+//
+// It holds bytes and numbers and knows nothing of the protocol. Both databases
+// run the same statements; what differs is in sqlite.go and postgres.go. Reads
+// run in parallel. Writes go through [Store.Update], one at a time across all
+// processes that share the database.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"github.com/pressly/goose/v3"
+)
+
+// ErrNotFound reports that no row matches.
+var ErrNotFound = errors.New("not in the store")
+
+// A Store is an open database. It is safe for concurrent use.
+type Store struct {
+	reader
+	// Writes have connections of their own, so that no flood of reads holds up a commit.
+	writes *pool
+}
+
+// A Location names a database: a PostgreSQL URL or, without one, a folder for SQLite.
+type Location struct {
+	Dir string
+	URL string
+}
+
+// Open opens the database at a location, and creates or upgrades its schema.
+func Open(ctx context.Context, at Location) (*Store, error) {
+	if at.URL != "" {
+		return openPostgres(ctx, at.URL)
+	}
+	return openSQLite(ctx, at.Dir)
+}
+
+// newStore takes ownership of both handles.
+func newStore(ctx context.Context, d dialect, reads, writes *sql.DB) (*Store, error) {
+	s := &Store{
+		reader: reader{dialect: d, pool: &pool{db: reads}},
+		writes: &pool{db: writes},
+	}
+	err := migrate(ctx, d, writes)
+	if err == nil {
+		err = s.pool.prepare(ctx, d, readQueries)
+	}
+	if err == nil {
+		err = s.writes.prepare(ctx, d, readQueries, writeQueries, d.ownQueries())
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Close closes every connection.
+func (s *Store) Close() error {
+	return errors.Join(s.pool.db.Close(), s.writes.db.Close())
+}
+
+//go:embed migrations
+var migrations embed.FS
+
+func migrate(ctx context.Context, d dialect, db *sql.DB) error {
+	folder, name, options := d.migrations()
+	files, err := fs.Sub(migrations, path.Join("migrations", folder))
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(name, db, files, append(options, goose.WithDisableGlobalRegistry(true))...)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("preparing the database: %w", err)
+	}
+	current, newestKnown, err := provider.GetVersions(ctx)
+	if err == nil && current > newestKnown {
+		return fmt.Errorf("the database has schema version %d, and this release knows up to %d: upgrade kedge", current, newestKnown)
+	}
+	return err
+}
