@@ -163,3 +163,25 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	}
 	return bytes.Clone(v.Raw()), nil
 }
+
+// Filter returns an object with only the members that keep accepts, each spelled as
+// it was received. If it drops any, the result is a document of its own. Other
+// kinds are returned unchanged.
+func (v Value) Filter(keep func(name string) bool) Value {
+	if v.Kind() != Object {
+		return v
+	}
+	text, kept := append(make([]byte, 0, len(v.Raw())), '{'), 0
+	for name, value := range v.Members() {
+		if keep(name) {
+			text = append(append(text, v.doc.raw(value.at-1)...), ':')
+			text = append(append(text, value.Raw()...), ',')
+			kept++
+		}
+	}
+	if kept == v.Len() {
+		return v
+	}
+	filtered, _ := Parse(closeWith(text, '}')) // parts of valid text are valid
+	return filtered
+}

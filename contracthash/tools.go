@@ -1,0 +1,67 @@
+package contracthash
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/kedge-acdp/kedge/canon"
+)
+
+// Tools returns the tools in a document, in its order. The document is one tool, an
+// array of tools, a tools/list result, or the JSON-RPC response that holds one.
+// Each tool is an object with a name; names may repeat.
+func Tools[T JSON](document T) ([]canon.Value, error) {
+	v, err := parsed(document)
+	if err != nil {
+		return nil, err
+	}
+	if v.Get("name").Exists() {
+		return []canon.Value{v}, checkNamed(v)
+	}
+	if failure := v.Get("error"); failure.Kind() == canon.Object {
+		return nil, fmt.Errorf("this is an error response, not a list of tools: %.200q", failure.Get("message").Text())
+	}
+	for _, wrapper := range []string{"result", "tools"} {
+		if inner := v.Get(wrapper); inner.Exists() {
+			v = inner
+		}
+	}
+	if v.Kind() != canon.Array {
+		return nil, errors.New("expected a tool with a name, an array of tools, a tools/list result or its JSON-RPC response")
+	}
+	var tools []canon.Value
+	for i, tool := range v.Elements() {
+		if err := checkNamed(tool); err != nil {
+			return nil, fmt.Errorf("tool %d of %d: %w", i+1, v.Len(), err)
+		}
+		tools = append(tools, tool)
+	}
+	return tools, nil
+}
+
+func checkNamed(tool canon.Value) error {
+	if err := checkTool(tool); err != nil {
+		return err
+	}
+	if tool.Get("name").Text() == "" {
+		return errors.New("a tool's name must be a string that is not empty")
+	}
+	return nil
+}
+
+// ToolsByName indexes tools. It refuses a name that occurs twice, since a call
+// could then mean either definition.
+func ToolsByName(tools []canon.Value) (map[string]canon.Value, error) {
+	byName := make(map[string]canon.Value, len(tools))
+	for _, tool := range tools {
+		if err := checkNamed(tool); err != nil {
+			return nil, err
+		}
+		name := tool.Get("name").Text()
+		if byName[name].Exists() {
+			return nil, fmt.Errorf("two tools are named %q", name)
+		}
+		byName[name] = tool
+	}
+	return byName, nil
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/contracthash"
+	"github.com/kedge-acdp/kedge/internal/terminal"
+)
+
+func (a *app) mcpHashCommand() *cobra.Command {
+	alg := contracthash.Default
+	cmd := &cobra.Command{
+		Use:   "hash [FILE]",
+		Short: "Print the definition hash of each tool",
+		Long: `Print the definition hash of each tool, as @cesteral/contract-hash computes it. FILE
+holds a tool, an array of tools, a tools/list result or the whole JSON-RPC response.
+
+The hash covers name, description, inputSchema, outputSchema and annotations. To notice
+a change in any other field, such as title, use kedge mcp pin.`,
+		Example: `  kedge mcp hash tools.json
+  kedge mcp hash --alg rfc8785 --json < tools.json`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			path := fileArgument(args)
+			document, err := a.readJSON(path)
+			if err != nil {
+				return err
+			}
+			hashes, err := hashEachTool(document, alg)
+			if err != nil {
+				return inFile(path, err)
+			}
+			return a.printToolHashes(hashes)
+		},
+	}
+	hashAlgFlag(cmd, &alg)
+	return cmd
+}
+
+type hashedTool struct {
+	Name           string          `json:"name"`
+	DefinitionHash string          `json:"definition_hash"`
+	HashAlg        canon.Algorithm `json:"hash_alg"`
+}
+
+func hashEachTool(document canon.Value, alg canon.Algorithm) ([]hashedTool, error) {
+	tools, err := contracthash.Tools(document)
+	if err != nil {
+		return nil, err
+	}
+	hashes := make([]hashedTool, len(tools))
+	for i, tool := range tools {
+		hash, err := contracthash.DefinitionHash(tool, alg)
+		if err != nil {
+			return nil, err
+		}
+		hashes[i] = hashedTool{tool.Get("name").Text(), hash, alg}
+	}
+	return hashes, nil
+}
+
+func (a *app) printToolHashes(hashes []hashedTool) error {
+	if len(hashes) == 0 {
+		a.talk.Line("The list has no tools.")
+	}
+	if a.json {
+		return a.printJSON(hashes)
+	}
+	out := bufio.NewWriter(a.out)
+	for _, tool := range hashes {
+		fmt.Fprintf(out, "%s  %s\n", tool.DefinitionHash, terminal.Safe(tool.Name))
+	}
+	return out.Flush()
+}
