@@ -1,55 +1,130 @@
 package did
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/kedge-acdp/kedge/canon"
 )
-
-type documentJSON struct {
-	Context            []string     `json:"@context"`
-	ID                 string       `json:"id"`
-	VerificationMethod []methodJSON `json:"verificationMethod"`
-	AssertionMethod    []string     `json:"assertionMethod"`
-}
-
-type methodJSON struct {
-	ID         string `json:"id"`
-	Type       string `json:"type"`
-	Controller string `json:"controller"`
-	Key        jwk    `json:"publicKeyJwk"`
-}
 
 // NewDocument builds the did.json that lists the given keys. A method's ID is
 // completed by [PublicKey.KeyID], so it may be a fragment or empty.
 func NewDocument(did string, methods ...Method) (*Document, error) {
-	document := documentJSON{
-		Context:            []string{"https://www.w3.org/ns/did/v1", "https://w3id.org/security/suites/jws-2020/v1"},
-		ID:                 did,
-		VerificationMethod: []methodJSON{},
-		AssertionMethod:    []string{},
+	empty, err := writeDocument(map[string]any{
+		"@context": []string{"https://www.w3.org/ns/did/v1", "https://w3id.org/security/suites/jws-2020/v1"},
+		"id":       did,
+	})
+	if err != nil {
+		return nil, err
 	}
-	taken := map[string]bool{}
+	return empty.Rotate(methods...)
+}
+
+// Rotate returns a document that also lists the given methods, and in which
+// only the current ones among them are current. Earlier keys stay as retired,
+// and whatever else the document holds is kept.
+func (d *Document) Rotate(methods ...Method) (*Document, error) {
+	current := map[PublicKey]bool{}
+	for _, method := range methods {
+		current[method.Key] = current[method.Key] || method.Current
+	}
+	edit := d.edit(func(Method) bool { return true }, func(old Method) bool { return current[old.Key] })
 	for _, method := range methods {
 		if method.Key == (PublicKey{}) {
 			return nil, errors.New("a verification method has no key")
 		}
-		id, err := method.Key.KeyID(did, method.ID)
+		id, err := method.Key.KeyID(d.id, method.ID)
 		if err != nil {
 			return nil, err
 		}
-		if taken[id] {
-			return nil, fmt.Errorf("two keys have the id %s", id)
-		}
-		taken[id] = true
-		document.VerificationMethod = append(document.VerificationMethod, methodJSON{id, "JsonWebKey2020", did, method.Key.jwk()})
-		if method.Current {
-			document.AssertionMethod = append(document.AssertionMethod, id)
+		method.ID = id
+		if err := edit.add(method); err != nil {
+			return nil, err
 		}
 	}
-	text, err := json.MarshalIndent(document, "", "  ")
+	return edit.finish()
+}
+
+// Drop returns the document without a stolen key. Nothing that this key
+// signed verifies any longer, not even with a receipt.
+func (d *Document) Drop(fingerprint string) (*Document, error) {
+	stolen := func(method Method) bool { return method.Key.Fingerprint() == fingerprint }
+	if !slices.ContainsFunc(d.Methods(), stolen) {
+		return nil, errors.New("the DID document has no key with this fingerprint")
+	}
+	keep := func(method Method) bool { return !stolen(method) }
+	return d.edit(keep, keep).finish()
+}
+
+// An edit holds the two lists of a document that is being rewritten.
+type edit struct {
+	did                 string
+	root                canon.Value
+	methods, assertions []any
+	listed              map[string]PublicKey // by id; the zero key for one of an unknown kind
+	asserted            map[string]bool
+}
+
+// edit copies the lists, without the usable keys that the two functions reject.
+func (d *Document) edit(keepListed, keepAsserted func(Method) bool) *edit {
+	root, _ := canon.Parse(d.text) // it parsed before
+	e := &edit{did: d.id, root: root, methods: []any{}, assertions: []any{}, listed: map[string]PublicKey{}, asserted: map[string]bool{}}
+	known := map[string]Method{}
+	for _, method := range d.Methods() {
+		known[method.ID] = method
+	}
+	for _, element := range root.Get("verificationMethod").Elements() {
+		id := d.id + "#" + fragmentOf(element)
+		if method, usable := known[id]; !usable || keepListed(method) {
+			e.methods, e.listed[id] = append(e.methods, element), method.Key
+		}
+	}
+	for _, element := range root.Get("assertionMethod").Elements() {
+		id := d.id + d.relative(element)
+		if method, usable := known[id]; !usable || keepAsserted(method) {
+			e.assertions, e.asserted[id] = append(e.assertions, element), true
+		}
+	}
+	return e
+}
+
+func (e *edit) add(method Method) error {
+	key, listed := e.listed[method.ID]
+	if listed && key != method.Key {
+		return fmt.Errorf("the key id %s already names another key, whose records would stop verifying", method.ID)
+	}
+	if !listed {
+		e.listed[method.ID] = method.Key
+		e.methods = append(e.methods, map[string]any{
+			"id": method.ID, "type": "JsonWebKey2020", "controller": e.did, "publicKeyJwk": method.Key.jwk(),
+		})
+	}
+	if method.Current && !e.asserted[method.ID] {
+		e.assertions, e.asserted[method.ID] = append(e.assertions, method.ID), true
+	}
+	return nil
+}
+
+func (e *edit) finish() (*Document, error) {
+	members := map[string]any{}
+	for name, value := range e.root.Members() {
+		members[name] = value
+	}
+	members["verificationMethod"], members["assertionMethod"] = e.methods, e.assertions
+	return writeDocument(members)
+}
+
+func writeDocument(members map[string]any) (*Document, error) {
+	compact, err := canon.Marshal(members)
 	if err != nil {
 		return nil, err
 	}
-	return ParseDocument(append(text, '\n'))
+	var text bytes.Buffer
+	if err := json.Indent(&text, append(compact, '\n'), "", "  "); err != nil {
+		return nil, err
+	}
+	return ParseDocument(text.Bytes())
 }

@@ -61,13 +61,12 @@ func KeyMethod(keyID string) (Method, error) {
 }
 
 func parseMultibase(multibase string) (PublicKey, error) {
-	errUnsupported := errors.New("the key is neither Ed25519 nor P-256")
 	digits, ok := strings.CutPrefix(multibase, "z")
 	if !ok {
 		return PublicKey{}, errors.New("the key does not start with z, for base58")
 	}
 	if len(digits) > maxMultibase {
-		return PublicKey{}, errUnsupported
+		return PublicKey{}, errUnknownCurve
 	}
 	decoded, err := base58.Decode(digits)
 	if err != nil {
@@ -79,5 +78,5 @@ func parseMultibase(multibase string) (PublicKey, error) {
 	if raw, ok := bytes.CutPrefix(decoded, []byte(p256Codec)); ok {
 		return compressedP256Key(raw)
 	}
-	return PublicKey{}, errUnsupported
+	return PublicKey{}, errUnknownCurve
 }

@@ -26,7 +26,7 @@ func Web(authority string) string {
 // WebURL returns the address of a did:web's document. In the DID a colon starts
 // a path segment, and %3A starts a port.
 func WebURL(did string) (*url.URL, error) {
-	if !webSyntax.MatchString(did) {
+	if len(did) > maxDID || !webSyntax.MatchString(did) {
 		return nil, errors.New("not a did:web such as did:web:example.com or did:web:example.com:team")
 	}
 	segments := strings.Split(did[len(webPrefix):], ":")

@@ -2,24 +2,24 @@ package did
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/kedge-acdp/kedge/canon"
 )
 
 // MaxDocumentSize is the size of the largest DID document, in bytes.
 const MaxDocumentSize = 64 << 10
 
+// maxDID is the length of the longest DID that a record may hold.
+const maxDID = 2048
+
 // keylessPrefix starts the fragments of keyless signing, whose keys no document vouches for.
 const keylessPrefix = "acdp-kl-"
 
-var (
-	// ErrKeyType marks a method whose type does not fit its key: invalid_signature.
-	ErrKeyType = errors.New("the verification method's type does not fit its key")
-
-	errKeyless = errors.New("key ids that start with " + keylessPrefix + " are for keyless signing, which is not supported")
-)
+// ErrKeyType marks a method whose type does not fit its key: invalid_signature.
+var ErrKeyType = errors.New("the verification method's type does not fit its key")
 
 // A Method is one key of an identity.
 type Method struct {
@@ -38,53 +38,65 @@ type Document struct {
 	entries []entry
 }
 
-// An entry keeps its own error, since one key of an unknown kind must not spoil the others.
 type entry struct {
 	fragment string
-	method   Method
-	err      error
+	key      PublicKey
+	current  bool
 }
 
-// ParseDocument reads a did.json.
+// ParseDocument reads a did.json. A key of an unknown kind fails only when it is asked for.
 func ParseDocument(text []byte) (*Document, error) {
 	if len(text) > MaxDocumentSize {
 		return nil, fmt.Errorf("the DID document is larger than the limit of %d KiB", MaxDocumentSize>>10)
 	}
-	var root map[string]any
-	if json.Unmarshal(text, &root) != nil {
-		return nil, errors.New("the DID document is not a JSON object")
+	text = bytes.Clone(text)
+	root, err := canon.Parse(text)
+	if syntax, ok := errors.AsType[*canon.Error](err); ok {
+		return nil, fmt.Errorf("the DID document is not valid JSON at line %d, column %d", syntax.Line, syntax.Column)
 	}
-	document := &Document{text: bytes.Clone(text)}
-	document.id, _ = root["id"].(string)
-	if !strings.HasPrefix(document.id, "did:") {
-		return nil, errors.New("the DID document has no id")
+	document := &Document{id: root.Get("id").Text(), text: text}
+	if !strings.HasPrefix(document.id, "did:") || len(document.id) > maxDID {
+		return nil, errors.New("the DID document is not an object with a DID as its id")
 	}
 	asserted := map[string]bool{}
-	references, _ := root["assertionMethod"].([]any)
-	for _, reference := range references {
-		if embedded, ok := reference.(map[string]any); ok {
-			reference = embedded["id"]
-		}
-		id, _ := reference.(string)
-		asserted[document.absolute(id)] = true
+	for _, reference := range root.Get("assertionMethod").Elements() {
+		asserted[document.relative(reference)] = true
 	}
-	methods, _ := root["verificationMethod"].([]any)
-	for _, method := range methods {
-		method, _ := method.(map[string]any)
-		id, _ := method["id"].(string)
-		_, fragment, _ := strings.Cut(id, "#")
-		key, err := methodKey(method)
-		id = document.absolute(id)
-		document.entries = append(document.entries, entry{fragment, Method{id, key, asserted[id]}, err})
+	seen := map[string]bool{}
+	for _, method := range root.Get("verificationMethod").Elements() {
+		fragment := fragmentOf(method)
+		if key, err := methodKey(method); err == nil && !seen[fragment] && checkFragment(fragment) == nil {
+			document.entries = append(document.entries, entry{fragment, key, asserted[document.relative(method)] || asserted["#"+fragment]})
+		}
+		seen[fragment] = true
 	}
 	return document, nil
 }
 
-func (d *Document) absolute(id string) string {
-	if strings.HasPrefix(id, "#") {
-		return d.id + id
+// relative returns the id of a method or a reference, from its # on if it is under this DID.
+func (d *Document) relative(method canon.Value) string {
+	if method.Kind() == canon.Object {
+		method = method.Get("id")
 	}
-	return id
+	if rest, ok := strings.CutPrefix(method.Text(), d.id); ok && strings.HasPrefix(rest, "#") {
+		return rest
+	}
+	return method.Text()
+}
+
+func fragmentOf(method canon.Value) string {
+	_, fragment, _ := strings.Cut(method.Get("id").Text(), "#")
+	return fragment
+}
+
+func checkFragment(fragment string) error {
+	switch {
+	case fragment == "":
+		return errors.New("the key id has no #fragment")
+	case strings.HasPrefix(fragment, keylessPrefix):
+		return errors.New("key ids that start with " + keylessPrefix + " are for keyless signing, which is not supported")
+	}
+	return nil
 }
 
 // ID returns the DID that the document describes.
@@ -104,33 +116,37 @@ func (d *Document) JSON() []byte { return bytes.Clone(d.text) }
 // Method returns the key that a DID URL names, current or retired.
 func (d *Document) Method(keyID string) (Method, error) {
 	did, fragment, _ := strings.Cut(keyID, "#")
-	switch {
-	case fragment == "":
-		return Method{}, errors.New("the key id has no #fragment")
-	case strings.HasPrefix(fragment, keylessPrefix):
-		return Method{}, errKeyless
-	case did != d.id:
+	if err := checkFragment(fragment); err != nil {
+		return Method{}, err
+	}
+	if did != d.id {
 		return Method{}, errors.New("the key id belongs to another DID")
 	}
 	for _, entry := range d.entries {
-		if entry.fragment != fragment {
-			continue
+		if entry.fragment == fragment {
+			return Method{ID: keyID, Key: entry.key, Current: entry.current}, nil
 		}
-		if entry.err != nil {
-			return Method{}, entry.err
-		}
-		return entry.method, nil
 	}
-	return Method{}, errors.New("the DID document has no verification method with this key id")
+	return Method{}, d.whyUnusable(fragment)
+}
+
+// whyUnusable reads the text again, so that a cached document keeps no errors.
+func (d *Document) whyUnusable(fragment string) error {
+	root, _ := canon.Parse(d.text) // it parsed before
+	for _, method := range root.Get("verificationMethod").Elements() {
+		if fragmentOf(method) == fragment {
+			_, err := methodKey(method)
+			return fmt.Errorf("in the DID document: %w", err)
+		}
+	}
+	return errors.New("the DID document has no verification method with this key id")
 }
 
 // Methods returns the document's usable keys, in order.
 func (d *Document) Methods() []Method {
-	var methods []Method
-	for _, entry := range d.entries {
-		if entry.err == nil {
-			methods = append(methods, entry.method)
-		}
+	methods := make([]Method, len(d.entries))
+	for i, entry := range d.entries {
+		methods[i] = Method{ID: d.id + "#" + entry.fragment, Key: entry.key, Current: entry.current}
 	}
 	return methods
 }

@@ -67,8 +67,8 @@ func (k PublicKey) KeyID(did, name string) (string, error) {
 	if !fragmentSyntax.MatchString(fragment) || strings.HasPrefix(fragment, "did:") {
 		return "", fmt.Errorf("the key id must be a name such as key-1, or %s#NAME", did)
 	}
-	if strings.HasPrefix(fragment, keylessPrefix) {
-		return "", errKeyless
+	if err := checkFragment(fragment); err != nil {
+		return "", err
 	}
 	return did + "#" + fragment, nil
 }

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/kedge-acdp/kedge/internal/keyfile"
+	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/internal/textfile"
+)
+
+const passphraseAttempts = 3
+
+func readPassphraseFile(path string) ([]byte, error) {
+	text, err := textfile.ReadSmall(path)
+	if err != nil {
+		return nil, fmt.Errorf("--passphrase-file: %w", err)
+	}
+	if end := bytes.IndexAny(text, "\r\n"); end >= 0 {
+		text = text[:end]
+	}
+	if len(text) == 0 {
+		return nil, fmt.Errorf("--passphrase-file: the first line of %s is empty", path)
+	}
+	return text, nil
+}
+
+// canPrompt reports whether someone is there to ask, even if a draft is piped in.
+func (a *app) canPrompt() bool { return terminal.Is(a.stdin) || terminal.Is(os.Stderr) }
+
+func decryptAtPrompt(path string, file *keyfile.File) (crypto.Signer, error) {
+	prompt := fmt.Sprintf("Passphrase for %s: ", terminal.Safe(path))
+	for range passphraseAttempts {
+		passphrase, err := promptPassphrase(prompt)
+		if err != nil {
+			return nil, err
+		}
+		if key, err := file.Decrypt(passphrase); !errors.Is(err, keyfile.ErrPassphrase) {
+			return key, err
+		}
+		prompt = "Wrong passphrase, try again: "
+	}
+	return nil, keyfile.ErrPassphrase
+}
+
+func promptNewPassphrase() ([]byte, error) {
+	passphrase, err := promptPassphrase("Passphrase for the new key: ")
+	if err != nil {
+		return nil, err
+	}
+	if len(passphrase) == 0 {
+		return nil, withFix(errors.New("the passphrase is empty"), "for a key without one, pass --no-passphrase")
+	}
+	again, err := promptPassphrase("Once more: ")
+	if err == nil && !bytes.Equal(passphrase, again) {
+		return nil, errors.New("the two passphrases differ; no key was made")
+	}
+	return passphrase, err
+}
+
+// promptPassphrase asks on the terminal itself, which leaves the streams to the command.
+func promptPassphrase(prompt string) ([]byte, error) {
+	input, output := "/dev/tty", "/dev/tty"
+	if runtime.GOOS == "windows" {
+		input, output = "CONIN$", "CONOUT$"
+	}
+	keyboard, errInput := os.OpenFile(input, os.O_RDWR, 0)
+	defer keyboard.Close()
+	screen, errOutput := os.OpenFile(output, os.O_WRONLY, 0)
+	defer screen.Close()
+	if errInput != nil || errOutput != nil {
+		return nil, withFix(errors.New("no terminal to ask for the passphrase"), "pass --passphrase-file FILE")
+	}
+	fmt.Fprint(screen, prompt)
+	defer fmt.Fprintln(screen)
+	return readWithoutEcho(int(keyboard.Fd()))
+}
+
+// readWithoutEcho gives the terminal its echo back after Ctrl-C too.
+func readWithoutEcho(fd int) ([]byte, error) {
+	before, err := term.GetState(fd)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	var line []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = term.ReadPassword(fd)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return line, err
+	case <-ctx.Done():
+		return nil, errors.Join(errors.New("interrupted"), term.Restore(fd, before))
+	}
+}

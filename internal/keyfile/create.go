@@ -1,0 +1,76 @@
+package keyfile
+
+import (
+	"crypto"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/kedge-acdp/kedge/did"
+)
+
+// Create saves key where only its owner can read it, encrypted unless the
+// passphrase is empty. If path exists, it fails with [fs.ErrExist].
+func Create(path string, key crypto.Signer, passphrase []byte) error {
+	block, err := marshal(key, passphrase)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(pem.Encode(file, block), file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	syncFolder(filepath.Dir(path))
+	return nil
+}
+
+func marshal(key crypto.Signer, passphrase []byte) (*pem.Block, error) {
+	public, err := did.NewPublicKey(key.Public())
+	if err != nil {
+		return nil, err
+	}
+	// The comment is what ssh-add -l shows.
+	if len(passphrase) == 0 {
+		return ssh.MarshalPrivateKey(key, public.DID())
+	}
+	return ssh.MarshalPrivateKeyWithPassphrase(key, public.DID(), passphrase)
+}
+
+// syncFolder makes a new name survive a crash. Windows neither needs nor allows it.
+func syncFolder(path string) {
+	if folder, err := os.Open(path); err == nil {
+		_ = folder.Sync()
+		folder.Close()
+	}
+}
+
+// LoadOrGenerate returns the unencrypted key of a data folder, and makes an
+// Ed25519 key on first use. A file that it cannot read is never replaced.
+func LoadOrGenerate(path string) (crypto.Signer, error) {
+	file, err := Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key, err := did.GenerateKey(did.Ed25519)
+		if err != nil {
+			return nil, err
+		}
+		return key, Create(path, key, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if file.Private == nil {
+		return nil, fmt.Errorf("%s holds no unencrypted private key", path)
+	}
+	return file.Private, nil
+}

@@ -1,0 +1,117 @@
+// Package keyfile keeps private keys in OpenSSH's file format, so that
+// ssh-keygen changes their passphrase and ssh-agent can hold them.
+package keyfile
+
+import (
+	"crypto"
+	"crypto/ed25519"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/textfile"
+)
+
+var errDamaged = errors.New("the key is damaged: its private and public halves differ")
+
+// A File is a private key, encrypted or not, or only a public one. Its public
+// key is known without a passphrase.
+type File struct {
+	Public did.PublicKey
+
+	// Private is nil unless the file holds it in the clear.
+	Private crypto.Signer
+
+	encrypted []byte
+	sshKey    ssh.PublicKey
+}
+
+// Read reads an OpenSSH private key, its .pub file, or an unencrypted PEM key.
+// No error shows any of the file's content.
+func Read(path string) (*File, error) {
+	text, err := textfile.ReadSmall(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}
+
+func parse(text []byte) (*File, error) {
+	raw, err := ssh.ParseRawPrivateKey(text)
+	if err == nil {
+		return fromPrivate(raw)
+	}
+	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
+		if locked.PublicKey == nil {
+			return nil, errors.New("the key is encrypted in an old format; ssh-keygen -p converts it")
+		}
+		return fromPublic(locked.PublicKey, text)
+	}
+	if public, _, _, _, err := ssh.ParseAuthorizedKey(text); err == nil {
+		return fromPublic(public, nil)
+	}
+	return nil, errors.New("not an OpenSSH key file, or a damaged one")
+}
+
+func fromPrivate(raw any) (*File, error) {
+	if key, ok := raw.(*ed25519.PrivateKey); ok {
+		// Signing with a wrong public half can give the private key away.
+		if !key.Equal(ed25519.NewKeyFromSeed(key.Seed())) {
+			return nil, errDamaged
+		}
+		raw = *key
+	}
+	private, ok := raw.(crypto.Signer)
+	if !ok {
+		return nil, errors.New("the key cannot sign")
+	}
+	public, err := did.NewPublicKey(private.Public())
+	if err != nil {
+		return nil, err
+	}
+	return &File{Public: public, Private: private}, nil
+}
+
+func fromPublic(key ssh.PublicKey, encrypted []byte) (*File, error) {
+	// Security keys have the same curves, but sign something else than the message.
+	if key.Type() != ssh.KeyAlgoED25519 && key.Type() != ssh.KeyAlgoECDSA256 {
+		return nil, fmt.Errorf("ACDP signs with Ed25519 and P-256 keys only, not %s", key.Type())
+	}
+	public, err := did.NewPublicKey(key.(ssh.CryptoPublicKey).CryptoPublicKey())
+	if err != nil {
+		return nil, err
+	}
+	return &File{Public: public, encrypted: encrypted, sshKey: key}, nil
+}
+
+// Encrypted reports whether the file holds a private key for [File.Decrypt].
+func (f *File) Encrypted() bool { return f.encrypted != nil }
+
+// ErrPassphrase reports a passphrase that does not open the key.
+var ErrPassphrase = errors.New("wrong passphrase")
+
+// Decrypt returns the private key of an encrypted file.
+func (f *File) Decrypt(passphrase []byte) (crypto.Signer, error) {
+	raw, err := ssh.ParseRawPrivateKeyWithPassphrase(f.encrypted, passphrase)
+	if errors.Is(err, x509.IncorrectPasswordError) || len(passphrase) == 0 {
+		return nil, ErrPassphrase
+	}
+	if err != nil {
+		return nil, err
+	}
+	opened, err := fromPrivate(raw)
+	if err != nil {
+		return nil, err
+	}
+	if opened.Public != f.Public {
+		return nil, errDamaged
+	}
+	return opened.Private, nil
+}
