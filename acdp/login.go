@@ -55,3 +55,22 @@ func (v *Verifier) VerifyAnswer(ctx context.Context, challenge Challenge, answer
 	_, err = v.verifySignature(ctx, signature, challenge.Agent, challenge.SigningInput(), currentKey)
 	return err
 }
+
+var offerShape = open(members{
+	// A colon in the nonce could make one signing input read as another.
+	"nonce":              matching(`^[A-Za-z0-9+/=_.~-]{1,256}$`, "must be a token without colons"),
+	"registry_authority": anyText,
+	"expires_at":         atLeast(0),
+})
+
+// ReadChallenge reads the answer to POST /auth/challenge from the registry at
+// authority. It refuses a challenge that is passed on from another registry.
+func ReadChallenge(offer canon.Value, agent, authority string) (Challenge, error) {
+	if err := offerShape.check(offer); err != nil {
+		return Challenge{}, recode(SchemaViolation, "the login challenge", err)
+	}
+	if offer.Get("registry_authority").Text() != authority {
+		return Challenge{}, Errorf(NotAuthorized, "the registry %s asked for a login to another registry", authority)
+	}
+	return Challenge{offer.Get("nonce").Text(), agent, authority, intOf(offer.Get("expires_at"))}, nil
+}

@@ -174,42 +174,53 @@ func (v *verification) isWaived(err error) bool {
 	return v.offline && CodeOf(err) == KeyResolutionUnreachable
 }
 
+// checkLog verifies the proof that the document holds, if any, and online one that
+// the registry stands by now.
 func (v *verification) checkLog(ctx context.Context) {
 	proof := v.document.envelope.Get("log_inclusion")
-	askable := v.capabilities.Has(ProfileLog) && v.registryErr == nil
+	ask := v.served != nil && v.capabilities.Has(ProfileLog) && (v.served != v.document || !proof.Exists())
 	switch {
-	case !proof.Exists() && !askable:
+	case !proof.Exists() && !ask:
 		v.reportAbsent(StageLog, ProfileLog, nil)
 		return
 	case v.record.receipt == nil:
 		v.Skip(StageLog, "cannot_verify without a verified receipt")
 		return
 	}
+	var inclusion *Inclusion
 	var err error
-	if !proof.Exists() {
-		proof, err = v.fetchInclusionProof(ctx)
+	if proof.Exists() {
+		inclusion, err = v.verifyInclusion(ctx, proof, v.record.receipt)
 	}
-	if err == nil {
-		v.record.inclusion, err = v.verifyInclusion(ctx, proof, v.record.receipt)
+	if err == nil && ask {
+		inclusion, err = v.fetchInclusion(ctx, inclusion)
 	}
 	if err != nil {
-		v.Add(StageLog, err, "")
+		v.addUnlessWaived(StageLog, err, "")
 		return
 	}
-	inclusion := v.record.inclusion
+	v.record.inclusion = inclusion
 	v.Add(StageLog, nil, fmt.Sprintf("leaf %d of %d in %s", inclusion.Index(), inclusion.checkpoint.Size(), inclusion.checkpoint.LogID()))
 }
 
-func (v *verification) fetchInclusionProof(ctx context.Context) (canon.Value, error) {
+// fetchInclusion asks the registry for a proof, which must agree with an earlier one.
+func (v *verification) fetchInclusion(ctx context.Context, earlier *Inclusion) (*Inclusion, error) {
 	text, err := v.Registries.InclusionProof(ctx, v.record)
 	if code := CodeOf(err); code == NotFound || code == NotImplemented {
-		return canon.Value{}, Errorf(InvalidLogProof, "the registry advertises a log, and has no proof for this record")
+		return nil, Errorf(InvalidLogProof, "the registry advertises a log, and has no proof for this record")
 	}
 	if err != nil {
-		return canon.Value{}, err
+		return nil, err
 	}
 	proof, err := parse(text)
-	return proof, recode(InvalidLogProof, "the inclusion proof", err)
+	if err != nil {
+		return nil, recode(InvalidLogProof, "the inclusion proof", err)
+	}
+	inclusion, err := v.verifyInclusion(ctx, proof, v.record.receipt)
+	if err == nil && earlier != nil && earlier.checkpoint.LogID() == inclusion.checkpoint.LogID() && earlier.Index() != inclusion.Index() {
+		return nil, Errorf(InvalidLogProof, "the record has moved from leaf %d of the log to leaf %d", earlier.Index(), inclusion.Index())
+	}
+	return inclusion, err
 }
 
 func (v *verification) checkHead(ctx context.Context) {

@@ -1,0 +1,164 @@
+// Package client publishes ACDP records to registries and reads them back. All
+// that it returns has been verified.
+//
+// # The first calls
+//
+// [New] with an empty [Config] talks to a registry on this machine, as started by
+// "kedge serve". Sign an [acdp.Draft] and hand it to [Client.Publish]. Later,
+// anyone can call [Client.Get] with the ctx_id: it returns the record only if it is
+// authentic and still stands. [Client.Verify] does the same work, and returns each
+// verdict instead.
+//
+// [Client.Search] finds records by their words and fields, and [Client.Who] by an
+// artifact that they anchor.
+//
+// # Where requests go
+//
+// A ctx_id is fetched from its own authority, over HTTPS. Since such names come
+// from strangers' records, only public addresses are dialled unless a [Network]
+// says otherwise. An anchor's URI is never fetched.
+//
+// # Logging in
+//
+// Public records need no identity. If a registry refuses or hides a record, the
+// client logs in once with [Config.Login] and asks again. A token goes only to the
+// registry that issued it.
+//
+// # Errors
+//
+// [acdp.OutcomeOf] tells a record that is wrong from one that could not be checked.
+// Requests that fail for a passing reason are retried, and a publish is never
+// repeated in a way that could store it twice.
+package client
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/safehttp"
+)
+
+// DefaultRegistry is where "kedge serve" listens unless told otherwise.
+const DefaultRegistry = "http://localhost:8420"
+
+// Config sets up a Client. Its zero value is strict, and reads public records.
+type Config struct {
+	// Registry is the URL to publish to and to search, by default DefaultRegistry.
+	Registry string
+	// Login supplies the identity to read as. It is called at most once, when a
+	// registry first withholds something. See As.
+	Login   func() (*did.Signer, error)
+	Network Network
+	// Documents are used for their DIDs in place of what the network serves.
+	Documents did.Documents
+	// LogFolder keeps the last checkpoint of each registry's log, so that a
+	// rewritten history is noticed across runs. Without it, the Client remembers
+	// for its own lifetime.
+	LogFolder string
+	// Notify receives what a person should know although nothing failed.
+	Notify func(message string)
+	// Now is the clock, by default time.Now.
+	Now func() time.Time
+}
+
+// As returns the Config.Login of a signer that is already at hand.
+func As(signer *did.Signer) func() (*did.Signer, error) {
+	return func() (*did.Signer, error) { return signer, nil }
+}
+
+// A Client is safe for concurrent use. Keep it: it caches keys, tokens and
+// revocations.
+type Client struct {
+	config   Config
+	home     string // the authority of config.Registry
+	http     *safehttp.Client
+	verifier *acdp.Verifier
+	logs     *logMemory
+
+	capabilities *memo[string, *acdp.Capabilities]
+	tokens       *memo[string, string]
+	revocations  *memo[revocationSearch, []*acdp.Revocation]
+	pinnedTrees  *memo[string, pinnedTree]
+}
+
+// New checks the configuration. It makes no request.
+func New(config Config) (*Client, error) {
+	network, home, err := config.Network.WithRegistry(cmp.Or(config.Registry, DefaultRegistry))
+	if err != nil {
+		return nil, err
+	}
+	httpClient, err := network.httpClient()
+	if err != nil {
+		return nil, err
+	}
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	if config.Notify == nil {
+		config.Notify = func(string) {}
+	}
+	if config.Login != nil {
+		config.Login = sync.OnceValues(config.Login)
+	}
+	c := &Client{
+		config:       config,
+		home:         home,
+		http:         httpClient,
+		logs:         newLogMemory(config.LogFolder, config.Notify),
+		capabilities: newMemo[string, *acdp.Capabilities](time.Hour, config.Now),
+		tokens:       newMemo[string, string](time.Hour, config.Now),
+		revocations:  newMemo[revocationSearch, []*acdp.Revocation](freshness, config.Now),
+		pinnedTrees:  newMemo[string, pinnedTree](freshness, config.Now),
+	}
+	c.verifier = &acdp.Verifier{
+		Resolver:   pinnedResolver{config.Documents, newResolver(httpClient, time.Now)},
+		Registries: registries{c},
+		Now:        config.Now,
+	}
+	return c, nil
+}
+
+// freshness is how long "no revocation" and a log's size are believed.
+const freshness = 5 * time.Minute
+
+// Authority returns the name of the configured registry, as it stands in ctx_ids.
+func (c *Client) Authority() string { return c.home }
+
+// Close closes idle connections. The Client stays usable.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Capabilities returns what the registry at authority advertises.
+func (c *Client) Capabilities(ctx context.Context, authority string) (*acdp.Capabilities, error) {
+	return c.capabilities.get(ctx, authority, func(ctx context.Context, _ *acdp.Capabilities) (*acdp.Capabilities, error) {
+		answer, err := c.send(ctx, call{authority: authority, path: "/.well-known/acdp.json", limit: smallAnswer})
+		if err != nil {
+			return nil, err
+		}
+		return acdp.ParseCapabilities(answer.body, authority)
+	})
+}
+
+// pinnedResolver prefers the documents that the caller supplied.
+type pinnedResolver struct {
+	pinned  did.Documents
+	network did.Resolver
+}
+
+func (r pinnedResolver) Resolve(ctx context.Context, id string) (*did.Document, error) {
+	return r.source(id).Resolve(ctx, id)
+}
+
+func (r pinnedResolver) Refresh(ctx context.Context, id string) (*did.Document, error) {
+	return r.source(id).Refresh(ctx, id)
+}
+
+func (r pinnedResolver) source(id string) did.Resolver {
+	if r.pinned[id] != nil {
+		return r.pinned
+	}
+	return r.network
+}

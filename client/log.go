@@ -1,0 +1,85 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+)
+
+// A pinnedTree is a size that a log had a moment ago. Asking for proofs at that
+// size keeps a batch of records on one checkpoint while the log grows, so that one
+// consistency proof serves them all.
+type pinnedTree struct {
+	size int64
+	time time.Time
+}
+
+func (r registries) InclusionProof(ctx context.Context, record *acdp.Record) ([]byte, error) {
+	authority, path := record.ID().Authority(), "/log/proof?ctx_id="+segment(record.ID())
+	if pinned, fresh := r.pinnedTrees.peek(authority); fresh && record.CreatedAt().Before(pinned.value.time) {
+		if proof, err := r.read(ctx, authority, fmt.Sprintf("%s&tree_size=%d", path, pinned.value.size), smallAnswer); err == nil {
+			return proof, nil
+		}
+	}
+	proof, err := r.read(ctx, authority, path, smallAnswer)
+	// The pin is only a hint for the next request, so it need not be verified.
+	if hint, err := canon.Parse(proof); err == nil {
+		size, _ := hint.Get("tree_size").Int()
+		signed, _ := time.Parse(time.RFC3339, hint.Get("log_checkpoint").Get("timestamp").Text())
+		r.pinnedTrees.put(authority, pinnedTree{size, signed}, nil)
+	}
+	return proof, err
+}
+
+// Checkpoint returns the current checkpoint of the registry at authority, if it is
+// consistent with the last one that the client saw. Otherwise the error is a *Fork.
+func (c *Client) Checkpoint(ctx context.Context, authority string) (*acdp.Checkpoint, error) {
+	text, err := c.read(ctx, authority, "/log/checkpoint", smallAnswer)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, err := c.verifier.VerifyCheckpoint(ctx, text, authority)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.follow(ctx, authority, checkpoint); err != nil {
+		return nil, err
+	}
+	return checkpoint, nil
+}
+
+// checkHistory adds the verdict on the checkpoint that a record was proved under.
+func (c *Client) checkHistory(ctx context.Context, report *acdp.Report) *acdp.Report {
+	if record := report.Authentic(); record != nil && record.Inclusion() != nil {
+		detail, err := c.follow(ctx, record.ID().Authority(), record.Inclusion().Checkpoint())
+		report.Add(StageHistory, err, detail)
+	}
+	return report
+}
+
+func (c *Client) follow(ctx context.Context, authority string, checkpoint *acdp.Checkpoint) (detail string, err error) {
+	return c.logs.follow(authority, checkpoint, func(a, b acdp.Tree) ([]byte, error) {
+		return c.proveConsistent(ctx, authority, a, b)
+	})
+}
+
+// proveConsistent demands proof that the larger of two trees extends the other.
+// It returns what the registry offered.
+func (c *Client) proveConsistent(ctx context.Context, authority string, a, b acdp.Tree) (proof []byte, err error) {
+	if a.Size > b.Size {
+		a, b = b, a
+	}
+	if 0 < a.Size && a.Size < b.Size {
+		proof, err = c.read(ctx, authority, fmt.Sprintf("/log/proof?first=%d&second=%d", a.Size, b.Size), smallAnswer)
+		if acdp.CodeOf(err) == acdp.SchemaViolation {
+			return nil, acdp.Errorf(acdp.InvalidLogProof, "the log once had %d leaves, and now does not", b.Size)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return proof, acdp.CheckConsistency(a, b, proof)
+}

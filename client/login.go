@@ -1,0 +1,96 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+)
+
+// ErrAnonymous marks a refusal that an identity might have got past.
+var ErrAnonymous = errors.New("not logged in")
+
+// sendAsReader makes a call with the token that the client holds for the
+// registry, if any. Where the registry refuses or hides the answer, it logs in and
+// asks again: registries differ in which of the two they say.
+func (c *Client) sendAsReader(ctx context.Context, request call) (answer, error) {
+	if held, fresh := c.tokens.peek(request.authority); fresh {
+		request.token = held.value
+	}
+	result, err := c.send(ctx, request)
+	switch code := acdp.CodeOf(err); {
+	case code == acdp.NotAuthorized && request.token != "":
+		c.tokens.outdate(request.authority) // it may have expired
+	case code != acdp.NotAuthorized && code != acdp.NotFound, request.token != "":
+		return result, err
+	}
+	return c.resendLoggedIn(ctx, request, err)
+}
+
+func (c *Client) resendLoggedIn(ctx context.Context, request call, refusal error) (answer, error) {
+	if c.config.Login == nil {
+		return answer{}, fmt.Errorf("%w; %w", refusal, ErrAnonymous)
+	}
+	var err error
+	if request.token, err = c.token(ctx, request.authority); err != nil {
+		return answer{}, fmt.Errorf("%w; %w: %w", refusal, ErrAnonymous, err)
+	}
+	return c.send(ctx, request)
+}
+
+// read fetches a path from a registry, logging in if it must.
+func (c *Client) read(ctx context.Context, authority, path string, limit int64) ([]byte, error) {
+	result, err := c.sendAsReader(ctx, call{authority: authority, path: path, limit: limit})
+	return result.body, err
+}
+
+// LogIn logs in to the registry at authority now. Call it before a search, which
+// shows an anonymous reader the public records and gives no sign of others.
+func (c *Client) LogIn(ctx context.Context, authority string) error {
+	if c.config.Login == nil {
+		return ErrAnonymous
+	}
+	_, err := c.token(ctx, authority)
+	return err
+}
+
+func (c *Client) token(ctx context.Context, authority string) (string, error) {
+	return c.tokens.get(ctx, authority, func(ctx context.Context, _ string) (string, error) {
+		signer, err := c.config.Login()
+		if err != nil {
+			return "", err
+		}
+		request, err := canon.Marshal(map[string]any{"agent_id": signer.DID()})
+		if err != nil {
+			return "", err
+		}
+		offer, err := c.exchange(ctx, call{authority: authority, path: "/auth/challenge", body: request})
+		if err != nil {
+			return "", err
+		}
+		challenge, err := acdp.ReadChallenge(offer, signer.DID(), authority)
+		if err != nil {
+			return "", err
+		}
+		if request, err = challenge.Answer(signer); err != nil {
+			return "", err
+		}
+		// Any attempt spends the nonce.
+		grant, err := c.exchange(ctx, call{authority: authority, path: "/auth/token", body: request, unrepeatable: true})
+		if err == nil && grant.Get("token").Text() == "" {
+			err = fmt.Errorf("the registry %s issued no token", authority)
+		}
+		return grant.Get("token").Text(), err
+	})
+}
+
+func (c *Client) exchange(ctx context.Context, request call) (canon.Value, error) {
+	request.limit = smallAnswer
+	result, err := c.send(ctx, request)
+	if err != nil {
+		return canon.Value{}, err
+	}
+	return canon.Parse(result.body)
+}

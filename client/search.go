@@ -1,0 +1,160 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/parallel"
+)
+
+const (
+	searchPath = "/contexts/search"
+	pageSize   = 100
+	// maxIdlePages ends a search that a registry keeps going with nothing new.
+	maxIdlePages = 1000
+)
+
+// A Query selects records (RFC-ACDP-0005). A record must fit all that is set.
+type Query struct {
+	Words       string // each in the title, summary, description, tags, type, domain or agent
+	Type        string
+	Domain      string
+	Tags        []string
+	Agent       string
+	SchemaURI   string
+	DerivedFrom acdp.ID
+	Status      acdp.Status // by default acdp.Active
+
+	CreatedAfter, CreatedBefore         time.Time
+	ExpiresAfter, ExpiresBefore         time.Time
+	PeriodStartsAfter, PeriodEndsBefore time.Time
+
+	// Limit is the most results wanted, or 0 for all.
+	Limit int
+}
+
+func (q Query) values() url.Values {
+	values := url.Values{"limit": {strconv.Itoa(min(cmp.Or(q.Limit, pageSize), pageSize))}}
+	for name, value := range map[string]string{
+		"q": q.Words, "type": q.Type, "domain": q.Domain, "tags": strings.Join(q.Tags, ","), "agent_id": q.Agent,
+		"schema_uri": q.SchemaURI, "derived_from": string(q.DerivedFrom), "status": string(q.Status),
+	} {
+		if value != "" {
+			values.Set(name, value)
+		}
+	}
+	for name, t := range map[string]time.Time{
+		"created_after": q.CreatedAfter, "created_before": q.CreatedBefore,
+		"expires_after": q.ExpiresAfter, "expires_before": q.ExpiresBefore,
+		"data_period_start_after": q.PeriodStartsAfter, "data_period_end_before": q.PeriodEndsBefore,
+	} {
+		if !t.IsZero() {
+			values.Set(name, acdp.FormatTime(t))
+		}
+	}
+	return values
+}
+
+// fits checks the filters that mean the same on every registry. Words do not.
+func (q Query) fits(record *acdp.Record) bool {
+	is := func(want, got string) bool { return want == "" || want == got }
+	inOrder := func(earlier, later time.Time) bool {
+		return earlier.IsZero() || later.IsZero() || !earlier.After(later)
+	}
+	tags, period := record.Tags(), record.DataPeriod()
+	return is(q.Type, record.Type()) && is(q.Domain, record.Domain()) && is(q.Agent, record.Agent()) && is(q.SchemaURI, record.SchemaURI()) &&
+		!slices.ContainsFunc(q.Tags, func(tag string) bool { return !slices.Contains(tags, tag) }) &&
+		(q.DerivedFrom == "" || slices.Contains(record.DerivedFrom(), q.DerivedFrom)) &&
+		inOrder(q.CreatedAfter.Truncate(time.Millisecond), record.CreatedAt()) && inOrder(record.CreatedAt(), q.CreatedBefore) &&
+		inOrder(q.ExpiresAfter.Truncate(time.Millisecond), record.ExpiresAt()) && inOrder(record.ExpiresAt(), q.ExpiresBefore) &&
+		inOrder(q.PeriodStartsAfter.Truncate(time.Millisecond), period.Start) && inOrder(period.End, q.PeriodEndsBefore)
+}
+
+// Search asks the configured registry, follows its pages, and fetches and verifies
+// each match: a registry's own summaries are not signed. An error ends the
+// sequence, and means that it is incomplete.
+func (c *Client) Search(ctx context.Context, query Query) iter.Seq2[Result, error] {
+	type item struct {
+		Result
+		err error
+	}
+	return func(yield func(Result, error) bool) {
+		ctx, cancel := context.WithCancel(operation(ctx))
+		defer cancel()
+		listed := func(yield func(item) bool) {
+			count := 0
+			for match, err := range c.matches(ctx, c.home, searchPath, query.values()) {
+				if count++; !yield(item{Result{ID: match.ID}, err}) || count == query.Limit {
+					return
+				}
+			}
+		}
+		for verified := range parallel.Map(listed, Parallelism, func(it item) item {
+			if it.err == nil {
+				it.Report = c.Verify(ctx, it.ID)
+				if record := it.Authentic(); record != nil && !query.fits(record) {
+					it.Add(StageRetrieval, acdp.Errorf(acdp.SchemaViolation, "the registry listed a record that does not fit the search"), "")
+				}
+			}
+			return it
+		}) {
+			if !yield(verified.Result, verified.err) {
+				return
+			}
+		}
+	}
+}
+
+// matches follows the pages of a search or a look-up to their end.
+func (c *Client) matches(ctx context.Context, authority, path string, values url.Values) iter.Seq2[acdp.Match, error] {
+	return func(yield func(acdp.Match, error) bool) {
+		var previous []acdp.Match
+		for idle := 0; idle < maxIdlePages; idle++ {
+			page, err := c.readPage(ctx, authority, path+"?"+values.Encode())
+			if err != nil {
+				yield(acdp.Match{}, err)
+				return
+			}
+			for _, match := range page.Matches {
+				if slices.Contains(previous, match) {
+					continue
+				}
+				if idle = 0; !yield(match, nil) {
+					return
+				}
+			}
+			if !page.HasNext {
+				return
+			}
+			previous = page.Matches
+			values.Set("cursor", page.Next)
+		}
+		yield(acdp.Match{}, errors.New("the registry's pages do not end"))
+	}
+}
+
+func (c *Client) readPage(ctx context.Context, authority, target string) (*acdp.Page, error) {
+	if _, err := c.Capabilities(ctx, authority); err != nil {
+		return nil, err
+	}
+	text, err := c.read(ctx, authority, target, smallAnswer)
+	if err != nil {
+		return nil, err
+	}
+	page, err := acdp.ParsePage(text)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(page.Matches, func(match acdp.Match) bool { return match.ID.Authority() != authority }) {
+		return nil, acdp.Errorf(acdp.SchemaViolation, "the registry %s lists records of another registry", authority)
+	}
+	return page, nil
+}

@@ -1,0 +1,187 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/parallel"
+)
+
+// maxCandidates bounds the records that Who reads from one registry.
+const maxCandidates = 10_000
+
+// A Question asks who has anchored an artifact.
+type Question struct {
+	Scheme, Hash string
+	// Type and Signers, where set, leave out all other records. An anchor says
+	// "about", not "approved", so a decision needs both.
+	Type    string
+	Signers []string
+	// Registries are the authorities to ask, by default the configured one.
+	Registries []string
+}
+
+// A Voucher is an authentic record that has the anchor.
+type Voucher struct {
+	Record *acdp.Record
+	// Err is why the record does not count, or nil if it is current and stands.
+	Err error
+}
+
+// An Answer holds all that Who found.
+type Answer struct {
+	// Lineages has the vouchers of each lineage, oldest first at both levels.
+	Lineages [][]Voucher
+	// Incomplete is why a record that counts may be missing, or nil.
+	Incomplete error
+}
+
+// Signers returns each DID that has a record which counts.
+func (a *Answer) Signers() []string {
+	var signers []string
+	for _, voucher := range slices.Concat(a.Lineages...) {
+		if voucher.Err == nil {
+			signers = append(signers, voucher.Record.Agent())
+		}
+	}
+	slices.Sort(signers)
+	return slices.Compact(signers)
+}
+
+// ErrNoLookup marks a registry that has no look-up by anchor. Who can scan the
+// records of named signers there, but not everyone's.
+var ErrNoLookup = errors.New("has no look-up by anchor")
+
+// ErrNotCurrent marks a record that is superseded or expired.
+var ErrNotCurrent = errors.New("not current")
+
+// Who finds the records that anchor an artifact. It verifies each, and that the
+// anchor is really in it, so a registry can hide a signer but not add one.
+func (c *Client) Who(ctx context.Context, question Question) *Answer {
+	ctx = operation(ctx)
+	authorities := slices.Compact(slices.Sorted(slices.Values(question.Registries)))
+	if authorities == nil {
+		authorities = []string{c.home}
+	}
+	answer := new(Answer)
+	var candidates []acdp.ID
+	for _, authority := range authorities {
+		found, err := c.candidates(ctx, authority, question)
+		candidates, answer.Incomplete = append(candidates, found...), cmp.Or(answer.Incomplete, err)
+	}
+	slices.Sort(candidates)
+
+	var vouchers []Voucher
+	for voucher := range parallel.Map(slices.Values(slices.Compact(candidates)), Parallelism, func(id acdp.ID) Voucher {
+		return c.examine(ctx, id, question)
+	}) {
+		if voucher.Record != nil {
+			vouchers = append(vouchers, voucher)
+		}
+		if acdp.OutcomeOf(voucher.Err) == acdp.Undecided && !errors.Is(voucher.Err, ErrNotCurrent) {
+			answer.Incomplete = cmp.Or(answer.Incomplete, voucher.Err)
+		}
+	}
+	discountCopies(vouchers)
+	answer.Lineages = groupByLineage(vouchers)
+	return answer
+}
+
+// candidates lists the records that a registry says may answer the question.
+func (c *Client) candidates(ctx context.Context, authority string, question Question) (ids []acdp.ID, err error) {
+	capabilities, err := c.Capabilities(ctx, authority)
+	if err != nil {
+		return nil, err
+	}
+	path := "/anchors/" + segment(question.Hash)
+	if !capabilities.Get("kedge_anchor_lookup").Bool() {
+		if len(question.Signers) == 0 {
+			return nil, fmt.Errorf("the registry %s %w", authority, ErrNoLookup)
+		}
+		c.config.Notify(fmt.Sprintf("the registry %s %v: scanning the records of the named signers", authority, ErrNoLookup))
+		path = searchPath
+	}
+	// One query for each signer, so that strangers cannot crowd them out.
+	signers := question.Signers
+	if len(signers) == 0 {
+		signers = []string{""}
+	}
+	for _, signer := range signers {
+		for _, status := range everyStatus {
+			values := Query{Type: question.Type, Agent: signer, Status: status}.values()
+			values.Set("scheme", question.Scheme)
+			for match, err := range c.matches(ctx, authority, path, values) {
+				if err != nil {
+					return ids, err
+				}
+				if ids = append(ids, match.ID); len(ids) > maxCandidates {
+					return ids, fmt.Errorf("the registry %s has more than %d records to examine", authority, maxCandidates)
+				}
+			}
+		}
+	}
+	return ids, nil
+}
+
+// examine returns a Voucher without a Record for a candidate that is none.
+func (c *Client) examine(ctx context.Context, id acdp.ID, question Question) Voucher {
+	served, err := registries{c}.Envelope(ctx, id)
+	if err != nil {
+		return Voucher{Err: err}
+	}
+	if !served.HasAnchor(question.Scheme, question.Hash) || question.Type != "" && served.Type() != question.Type ||
+		len(question.Signers) > 0 && !slices.Contains(question.Signers, served.Agent()) {
+		return Voucher{}
+	}
+	report := c.verifyServed(ctx, served, acdp.Asked{Authority: id.Authority(), ID: id})
+	voucher := Voucher{report.Authentic(), report.Err()}
+	switch {
+	case voucher.Record == nil && acdp.OutcomeOf(voucher.Err) == acdp.Failed:
+		c.config.Notify(fmt.Sprintf("left out %s, which is not authentic: %v", id, voucher.Err))
+	case voucher.Err == nil && !voucher.Record.IsCurrent():
+		voucher.Err = fmt.Errorf("%w: %s", ErrNotCurrent, voucher.Record.Status())
+	}
+	return voucher
+}
+
+// discountCopies closes a gap in the protocol: anyone can publish a signed request
+// again and get a fresh, active record. So what its signer has retracted or
+// superseded under one ctx_id counts under none.
+func discountCopies(vouchers []Voucher) {
+	withdrawn := map[string]*acdp.Record{}
+	for _, voucher := range vouchers {
+		if status := voucher.Record.Status(); status == acdp.Retracted || status == acdp.Superseded {
+			withdrawn[voucher.Record.ContentHash()] = voucher.Record
+		}
+	}
+	for i, voucher := range vouchers {
+		if original := withdrawn[voucher.Record.ContentHash()]; original != nil && voucher.Err == nil {
+			vouchers[i].Err = fmt.Errorf("%w: a copy of %s, which is %s", ErrNotCurrent, original.ID(), original.Status())
+		}
+	}
+}
+
+func groupByLineage(vouchers []Voucher) (lineages [][]Voucher) {
+	slices.SortFunc(vouchers, func(a, b Voucher) int {
+		return cmp.Or(a.Record.CreatedAt().Compare(b.Record.CreatedAt()), cmp.Compare(a.Record.Version(), b.Record.Version()))
+	})
+	// A later version's lineage_id is the registry's claim, so it cannot join signers.
+	type key struct {
+		lineage acdp.LineageID
+		agent   string
+	}
+	places := map[key]int{}
+	for _, voucher := range vouchers {
+		k := key{voucher.Record.Lineage(), voucher.Record.Agent()}
+		if _, ok := places[k]; !ok {
+			places[k] = len(lineages)
+			lineages = append(lineages, nil)
+		}
+		lineages[places[k]] = append(lineages[places[k]], voucher)
+	}
+	return lineages
+}
