@@ -109,7 +109,8 @@ func (p *parser) grow(i int) {
 	p.nodes = append(make([]node, 0, size), p.nodes...)
 }
 
-// maxNodes bounds the nodes in text: each but the first follows punctuation.
+// maxNodes bounds the nodes in text: each but the first follows punctuation, and
+// takes two bytes unless it is a container that is still open.
 func maxNodes(text []byte) int {
 	count := 1
 	for i := 0; i < len(text); i++ {
@@ -122,7 +123,7 @@ func maxNodes(text []byte) int {
 			}
 		}
 	}
-	return count
+	return min(count, len(text)/2+MaxDepth)
 }
 
 func (p *parser) value(i int) int {
