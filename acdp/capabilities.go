@@ -1,6 +1,7 @@
 package acdp
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -23,6 +24,9 @@ const MediaType = "application/acdp+json"
 // *Capabilities advertises nothing.
 type Capabilities struct{ json canon.Value }
 
+// ErrOtherRegistry marks a registry that is reached under a name not its own.
+var ErrOtherRegistry = errors.New("a registry must be reached under its own name")
+
 // ParseCapabilities checks the capabilities of the registry at authority
 // (RFC-ACDP-0007 §3.5).
 func ParseCapabilities(text []byte, authority string) (*Capabilities, error) {
@@ -31,7 +35,9 @@ func ParseCapabilities(text []byte, authority string) (*Capabilities, error) {
 		return nil, recode(SchemaViolation, "the registry's capabilities", err)
 	}
 	if claimed := document.Get("registry_did").Text(); claimed != RegistryDID(authority) {
-		return nil, Errorf(CrossRegistryResolutionFailed, "the registry at %s says that it is %s", authority, claimed)
+		return nil, &Error{
+			Code: CrossRegistryResolutionFailed, Message: "the registry at " + authority + " says that it is " + claimed, Cause: ErrOtherRegistry,
+		}
 	}
 	return &Capabilities{document}, nil
 }

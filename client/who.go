@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/internal/parallel"
 )
 
@@ -16,7 +18,7 @@ const maxCandidates = 10_000
 
 // A Question asks who has anchored an artifact.
 type Question struct {
-	Scheme, Hash string
+	Artifact anchor.Digest
 	// Type and Signers, where set, leave out all other records. An anchor says
 	// "about", not "approved", so a decision needs both.
 	Type    string
@@ -97,23 +99,20 @@ func (c *Client) candidates(ctx context.Context, authority string, question Ques
 	if err != nil {
 		return nil, err
 	}
-	path := "/anchors/" + segment(question.Hash)
-	if !capabilities.Get("kedge_anchor_lookup").Bool() {
-		if len(question.Signers) == 0 {
-			return nil, fmt.Errorf("the registry %s %w", authority, ErrNoLookup)
+	var paths []string
+	switch {
+	case capabilities.Get("kedge_anchor_lookup").Bool():
+		for _, hash := range question.Artifact.Hashes() {
+			paths = append(paths, "/anchors/"+segment(hash))
 		}
+	case len(question.Signers) > 0:
 		c.config.Notify(fmt.Sprintf("the registry %s %v: scanning the records of the named signers", authority, ErrNoLookup))
-		path = searchPath
+		paths = []string{searchPath}
+	default:
+		return nil, fmt.Errorf("the registry %s %w", authority, ErrNoLookup)
 	}
-	// One query for each signer, so that strangers cannot crowd them out.
-	signers := question.Signers
-	if len(signers) == 0 {
-		signers = []string{""}
-	}
-	for _, signer := range signers {
-		for _, status := range everyStatus {
-			values := Query{Type: question.Type, Agent: signer, Status: status}.values()
-			values.Set("scheme", question.Scheme)
+	for _, path := range paths {
+		for _, values := range question.filters() {
 			for match, err := range c.matches(ctx, authority, path, values) {
 				if err != nil {
 					return ids, err
@@ -127,14 +126,42 @@ func (c *Client) candidates(ctx context.Context, authority string, question Ques
 	return ids, nil
 }
 
+// filters returns a query for each status, and for each signer, so that strangers
+// cannot crowd the named ones out.
+func (q Question) filters() (filters []url.Values) {
+	signers := q.Signers
+	if len(signers) == 0 {
+		signers = []string{""}
+	}
+	for _, signer := range signers {
+		for _, status := range everyStatus {
+			values := Query{Type: q.Type, Agent: signer, Status: status}.values()
+			values.Set("scheme", q.Artifact.Scheme)
+			filters = append(filters, values)
+		}
+	}
+	return filters
+}
+
+func (q Question) concerns(record *acdp.Unverified) bool {
+	if q.Type != "" && record.Type() != q.Type || len(q.Signers) > 0 && !slices.Contains(q.Signers, record.Agent()) {
+		return false
+	}
+	for _, candidate := range record.Body().Get("anchors").Elements() {
+		if q.Artifact.Check(candidate) == anchor.Match {
+			return true
+		}
+	}
+	return false
+}
+
 // examine returns a Voucher without a Record for a candidate that is none.
 func (c *Client) examine(ctx context.Context, id acdp.ID, question Question) Voucher {
 	served, err := registries{c}.Envelope(ctx, id)
 	if err != nil {
 		return Voucher{Err: err}
 	}
-	if !served.HasAnchor(question.Scheme, question.Hash) || question.Type != "" && served.Type() != question.Type ||
-		len(question.Signers) > 0 && !slices.Contains(question.Signers, served.Agent()) {
+	if !question.concerns(served) {
 		return Voucher{}
 	}
 	report := c.verifyServed(ctx, served, acdp.Asked{Authority: id.Authority(), ID: id})

@@ -66,10 +66,14 @@ func (a *app) report(err error) int {
 		prefix = "      "
 	}
 	if fixable, ok := errors.AsType[*fixableError](err); ok {
-		a.talk.Line("%s %s", a.talk.Paint(terminal.Faint, " hint:"), terminal.Safe(fixable.fix))
+		a.hint(fixable.fix)
 	}
 	if coded, ok := errors.AsType[*codedError](err); ok {
 		return int(coded.code)
 	}
 	return int(exitUsage)
+}
+
+func (a *app) hint(fix string) {
+	a.talk.Line("%s %s", a.talk.Paint(terminal.Faint, " hint:"), terminal.Safe(fix))
 }

@@ -49,8 +49,10 @@ func fileArgument(args []string) string {
 }
 
 // printJSON prints a result on one line.
-func (a *app) printJSON(result any) error {
-	encoder := json.NewEncoder(terminal.JSONWriter{To: a.out})
+func (a *app) printJSON(result any) error { return writeJSON(a.out, result) }
+
+func writeJSON(w io.Writer, result any) error {
+	encoder := json.NewEncoder(terminal.JSONWriter{To: w})
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)
 }

@@ -13,6 +13,9 @@ import (
 // spelled out. All text that comes from a record, a tool or a server passes
 // through it before a person sees it.
 func Safe(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return s
+	}
 	var b strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)

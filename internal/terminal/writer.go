@@ -51,6 +51,9 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// IsTerminal reports whether a person reads the stream.
+func (w *Writer) IsTerminal() bool { return w.isTerminal }
+
 // Err returns the error of the first write that failed.
 func (w *Writer) Err() error { return w.err }
 

@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/parallel"
+)
+
+type verifyFlags struct {
+	artifacts, signers, documents   []string
+	current, offline, data, verbose bool
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var flags verifyFlags
+	cmd := &cobra.Command{
+		Use:   "verify CTX_ID|FILE...",
+		Short: "Check who signed a record, and that it still stands",
+		Long: `Check who signed each record, that it still stands, and that it anchors your artifacts.
+
+A FILE holds a publish request, a body, an envelope, an array of them, or JSON Lines;
+- is standard input. A lineage_id stands for the current version at --registry.
+
+The worst record decides the exit code:
+
+  0  every record is authentic and stands, and every artifact is anchored in one of them
+  1  no: invalid, retracted, revoked, by another signer, or an artifact that nothing anchors
+  2  bad usage, or unreadable input
+  3  undecided: something needed was out of reach
+
+` + artifactHelp,
+		Example: `  kedge verify CTX_ID --artifact LICENSE
+  kedge verify CTX_ID --signer did:web:example.com --current
+  kedge verify --offline records.jsonl --json`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			v, err := a.newVerifyRun(cmd.Context(), flags, args)
+			if err != nil {
+				return err
+			}
+			return v.run(cmd.Context(), args)
+		},
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringArrayVar(&flags.artifacts, "artifact", nil, "demand that a record anchors this `ARTIFACT` (repeatable)")
+	set.StringSliceVar(&flags.signers, "signer", nil, "accept only records signed by this `DID` (repeatable)")
+	set.BoolVar(&flags.current, "current", false, "refuse superseded and expired records too")
+	set.BoolVar(&flags.offline, "offline", false, "make no request, and list what only a registry can tell as unchecked")
+	set.StringArrayVar(&flags.documents, "did-document", nil, "trust this did.json `FILE` for the keys of its DID (repeatable)")
+	set.BoolVar(&flags.data, "data", false, "fetch each of the data_refs, and check its hash")
+	set.BoolVarP(&flags.verbose, "verbose", "v", false, "show each verdict for every record of a file, not only for those with a problem")
+	cmd.MarkFlagsMutuallyExclusive("offline", "data")
+	return cmd
+}
+
+// A verifyRun is one run of the verify command.
+type verifyRun struct {
+	*app
+	verifyFlags
+	artifacts []*wantedArtifact
+	// One of the two is set, by --offline.
+	client   *client.Client
+	verifier *acdp.Verifier
+}
+
+func (a *app) newVerifyRun(ctx context.Context, flags verifyFlags, args []string) (*verifyRun, error) {
+	if err := checkVerifyArguments(flags, args); err != nil {
+		return nil, err
+	}
+	documents, err := a.readDIDDocuments(flags.documents)
+	if err != nil {
+		return nil, err
+	}
+	v := &verifyRun{app: a, verifyFlags: flags}
+	if v.artifacts, err = a.readWantedArtifacts(ctx, flags.artifacts); err != nil {
+		return nil, err
+	}
+	if flags.offline {
+		v.verifier = &acdp.Verifier{Resolver: documents}
+		return v, nil
+	}
+	config, err := a.clientConfig(a.signer)
+	if err != nil {
+		return nil, err
+	}
+	config.Documents = documents
+	v.client, err = client.New(config)
+	return v, err
+}
+
+func checkVerifyArguments(flags verifyFlags, args []string) error {
+	fromStdin := 0
+	for _, argument := range slices.Concat(args, flags.artifacts) {
+		if _, source := splitArtifact(argument); source == "-" {
+			fromStdin++
+		}
+	}
+	if fromStdin > 1 {
+		return errors.New("standard input can be read only once")
+	}
+	if flags.offline && slices.ContainsFunc(args, isReference) {
+		return withFix(errors.New("--offline cannot fetch a record"), "save it first, with kedge get CTX_ID > FILE")
+	}
+	return checkDIDFlag("signer", flags.signers...)
+}
+
+func (a *app) readDIDDocuments(paths []string) (did.Documents, error) {
+	documents := did.Documents{}
+	for _, path := range paths {
+		text, err := a.readText(path)
+		if err != nil {
+			return nil, err
+		}
+		document, err := did.ParseDocument(text)
+		if err != nil {
+			return nil, inFile(path, err)
+		}
+		documents[document.ID()] = document
+	}
+	return documents, nil
+}
+
+func (v *verifyRun) run(ctx context.Context, args []string) error {
+	// One fetch of a DID document is fresh enough for the whole run.
+	ctx = did.WithOperation(ctx, time.Now())
+	workers := client.Parallelism
+	if v.offline {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	tally := v.newTally()
+	for verdicts := range parallel.Map(v.batches(ctx, args), workers, func(batch []verifySubject) []*recordVerdict {
+		verdicts := make([]*recordVerdict, len(batch))
+		for i, subject := range batch {
+			verdicts[i] = v.judge(ctx, subject)
+		}
+		return verdicts
+	}) {
+		for _, verdict := range verdicts {
+			tally.add(verdict)
+		}
+	}
+	return tally.finish(ctx)
+}
+
+// judge verifies one record, and applies what the flags demand of it.
+func (v *verifyRun) judge(ctx context.Context, subject verifySubject) *recordVerdict {
+	verdict := &recordVerdict{Source: subject.name}
+	report, err := v.verify(ctx, subject)
+	if err != nil {
+		verdict.unreadable, verdict.code = err, exitUsage
+		return verdict
+	}
+	if v.data {
+		v.client.CheckData(ctx, report)
+	}
+	verdict.fill(report)
+	if record := report.Authentic(); record != nil {
+		if len(v.signers) > 0 {
+			verdict.demand("listed_signer", slices.Contains(v.signers, record.Agent()), "signed by "+record.Agent()+", which no --signer names")
+		}
+		if v.current && !record.IsCurrent() {
+			verdict.demand("current", false, fmt.Sprintf("the record is %s", record.Status()))
+		}
+		verdict.Anchors = checkAnchors(record, v.artifacts)
+	}
+	verdict.text = v.render(verdict, subject.oneOfMany)
+	return verdict
+}
+
+// verify returns an error only for input that cannot be read.
+func (v *verifyRun) verify(ctx context.Context, subject verifySubject) (*acdp.Report, error) {
+	if subject.err != nil {
+		return nil, subject.err
+	}
+	if subject.reference != (reference{}) {
+		return subject.reference.verify(ctx, v.client), nil
+	}
+	document, err := subject.parse()
+	switch {
+	case err != nil:
+		return nil, err
+	case v.offline:
+		return v.verifier.Verify(ctx, document), nil
+	}
+	return v.client.VerifyDocument(ctx, document), nil
+}
