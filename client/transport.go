@@ -32,8 +32,17 @@ const (
 	maxPatience = 2 * time.Minute
 )
 
-// ErrUnreachable marks a request that got no answer.
-var ErrUnreachable = errors.New("out of reach")
+// An UnreachableError is a request that got no answer.
+type UnreachableError struct {
+	Authority string
+	Cause     error
+}
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("the registry %s is out of reach: %v", e.Authority, e.Cause)
+}
+
+func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 // A call is one request to a registry: a GET, or a POST of body.
 type call struct {
@@ -86,7 +95,7 @@ func (c *Client) send(ctx context.Context, request call) (answer, error) {
 }
 
 func mayPass(status int, err error) bool {
-	if !errors.Is(err, ErrUnreachable) {
+	if _, unanswered := errors.AsType[*UnreachableError](err); !unanswered {
 		return status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented
 	}
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
@@ -156,7 +165,7 @@ func transportError(authority string, err error) error {
 	if errors.Is(err, ErrRefused) || errors.Is(err, safehttp.ErrTooLarge) {
 		return &acdp.Error{Code: acdp.CrossRegistryResolutionFailed, Message: "the registry " + authority, Cause: err}
 	}
-	return fmt.Errorf("the registry %s is %w: %w", authority, ErrUnreachable, err)
+	return &UnreachableError{authority, err}
 }
 
 func (c *Client) retryAfter(header string) time.Duration {

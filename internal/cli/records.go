@@ -131,9 +131,10 @@ func (a *app) writeError(err error) error {
 }
 
 func (a *app) withRegistryFix(err error) error {
+	unreachable, _ := errors.AsType[*client.UnreachableError](err)
 	refusal, _ := errors.AsType[*acdp.Error](err)
 	switch {
-	case errors.Is(err, client.ErrUnreachable) && strings.Contains(err.Error(), "registry localhost "):
+	case unreachable != nil && unreachable.Authority == "localhost":
 		err = withFix(err, "start one with kedge serve, or name another with --registry URL")
 	case errors.Is(err, client.ErrAnonymous):
 		return withFix(err, "a record that is not public needs the key of its producer or its audience: see --key and --passphrase-file")
