@@ -31,6 +31,12 @@ type Published struct {
 // If the registry stored the record but its receipt cannot be verified, Publish
 // returns both the result and an error.
 func (c *Client) Publish(ctx context.Context, request *acdp.Request) (*Published, error) {
+	return c.PublishWithKey(ctx, request, request.ContentHash())
+}
+
+// PublishWithKey is Publish with an idempotency key of the caller's choosing: 1 to
+// 256 printable ASCII characters.
+func (c *Client) PublishWithKey(ctx context.Context, request *acdp.Request, idempotencyKey string) (*Published, error) {
 	capabilities, err := c.Capabilities(ctx, c.home)
 	if err != nil {
 		return nil, err
@@ -40,8 +46,8 @@ func (c *Client) Publish(ctx context.Context, request *acdp.Request) (*Published
 	}
 	result, err := c.send(ctx, call{
 		authority: c.home, path: "/contexts", body: request.JSON(), limit: smallAnswer,
-		idempotencyKey: request.ContentHash(),
-		unrepeatable:   !capabilities.Get("supports_idempotency_key").Bool(),
+		idempotencyKey: idempotencyKey,
+		unrepeatable:   idempotencyKey == "" || !capabilities.Get("supports_idempotency_key").Bool(),
 	})
 	if err != nil {
 		return nil, err
