@@ -59,7 +59,8 @@ func (n Network) WithRegistry(rawURL string) (Network, string, error) {
 	}
 	host := hostAuthority(base)
 	switch {
-	case slices.Contains(served, host):
+	// A route also overrides where the authority's own address, https://HOST, leads.
+	case slices.Contains(served, host), routes[host] != nil && base.String() == "https://"+host:
 		return n, host, nil
 	case len(served) > 0:
 		return n, slices.Min(served), nil

@@ -38,7 +38,7 @@ func WebURL(did string) (*url.URL, error) {
 		segments[i] = segment
 	}
 	address := &url.URL{Scheme: "https", Host: segments[0], Path: "/.well-known/did.json"}
-	if !hostAndPort.MatchString(address.Host) || !validPort(address.Port()) {
+	if !validAuthority(address.Host) {
 		return nil, errors.New("invalid did:web: it does not start with a host and an optional port")
 	}
 	if len(segments) > 1 {
@@ -47,7 +47,11 @@ func WebURL(did string) (*url.URL, error) {
 	return address, nil
 }
 
-func validPort(port string) bool {
-	number, err := strconv.ParseUint(port, 10, 16)
-	return port == "" || err == nil && number > 0
+func validAuthority(authority string) bool {
+	parsed, err := url.Parse("https://" + authority)
+	if err != nil || !hostAndPort.MatchString(authority) {
+		return false
+	}
+	port, err := strconv.ParseUint(parsed.Port(), 10, 16)
+	return parsed.Port() == "" || err == nil && port > 0
 }

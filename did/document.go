@@ -66,7 +66,7 @@ func ParseDocument(text []byte) (*Document, error) {
 	for _, method := range root.Get("verificationMethod").Elements() {
 		fragment := fragmentOf(method)
 		if key, err := methodKey(method); err == nil && !seen[fragment] && checkFragment(fragment) == nil {
-			document.entries = append(document.entries, entry{fragment, key, asserted[document.relative(method)] || asserted["#"+fragment]})
+			document.entries = append(document.entries, entry{fragment, key, asserted["#"+fragment]})
 		}
 		seen[fragment] = true
 	}

@@ -88,6 +88,9 @@ func (s *Signer) Method() Method { return Method{ID: s.keyID, Key: s.public, Cur
 // String returns the key id, so that printing a signer never shows its private key.
 func (s *Signer) String() string { return s.keyID }
 
+// GoString is the same as String.
+func (s *Signer) GoString() string { return s.keyID }
+
 // Sign returns the 64-byte signature of message. P-256 signatures have a low s.
 func (s *Signer) Sign(message []byte) ([]byte, error) {
 	switch s.private.(type) {
