@@ -1,0 +1,73 @@
+// The hashes as a JavaScript engine computes them. Reads one request a line and
+// answers each with one line of JSON.
+import { createHash } from "node:crypto";
+import { createInterface } from "node:readline";
+import canonicalize from "canonicalize";
+
+const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+const sha256 = (text) => createHash("sha256").update(text).digest("hex");
+const only = (object, keep) => Object.fromEntries(Object.entries(object).filter(([name]) => keep(name)));
+
+// Names go in sorted; the engine itself then moves array indexes to the front.
+function inEngineOrder(value) {
+  if (Array.isArray(value)) return value.map(inEngineOrder);
+  if (value === Infinity || value === -Infinity) throw new RangeError("not finite");
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.keys(value).sort().map((name) => [name, inEngineOrder(value[name])]));
+}
+
+const forms = {
+  rfc8785: (value) => canonicalize(value),
+  "cesteral-c14n-v1": (value) => JSON.stringify(inEngineOrder(value)),
+};
+
+function orderSensitive(value) {
+  if (typeof value !== "object" || value === null) return false;
+  if (Object.values(value).some(orderSensitive)) return true;
+  if (Array.isArray(value)) return false;
+  const sorted = Object.keys(value).sort();
+  return Object.keys(Object.fromEntries(sorted.map((name) => [name, 0]))).some((name, i) => name !== sorted[i]);
+}
+
+function definitionHash(tool, form) {
+  if (!isObject(tool)) throw new TypeError("not a tool");
+  const { name, description, inputSchema, outputSchema, annotations } = tool;
+  return sha256(form({ name, description, inputSchema, outputSchema, annotations }));
+}
+
+function orRefused(compute) {
+  try {
+    return compute();
+  } catch {
+    return "refused";
+  }
+}
+
+function answer({ text, alg, exclude }) {
+  const value = JSON.parse(text);
+  const form = forms[alg];
+  const args = isObject(value) ? only(value, (name) => !name.startsWith("__") && !exclude.includes(name)) : value;
+  return {
+    canonical: orRefused(() => form(value)),
+    action: orRefused(() => sha256(form(value))),
+    definition: orRefused(() => definitionHash(value, form)),
+    args: orRefused(() => sha256(form(args))),
+    orderSensitive: orderSensitive(value),
+  };
+}
+
+const jobs = {
+  canonicalize: (text, form) => form(JSON.parse(text)),
+  definitions: (text, form) => JSON.parse(text).result.tools.map((tool) => definitionHash(tool, form)).join(),
+};
+
+function repeat({ job, text, alg, times }) {
+  let result;
+  for (let i = 0; i < times; i++) result = jobs[job](text, forms[alg]);
+  return result;
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const request = JSON.parse(line);
+  console.log(JSON.stringify(request.job ? repeat(request) : answer(request)));
+}
