@@ -118,7 +118,7 @@ func isLineageID(text string) bool {
 func isID(text string) bool {
 	rest, ok := strings.CutPrefix(text, idPrefix)
 	authority, uuid, _ := strings.Cut(rest, "/")
-	return ok && isHostname(authority) && isUUID(uuid) && uuid[14] == '4' && strings.Contains("89ab", uuid[19:20])
+	return ok && isHostname(authority) && isUUID(uuid) && uuid[14] == '4' && strings.ContainsAny(uuid[19:20], "89ab")
 }
 
 func isUUID(text string) bool {
@@ -160,7 +160,7 @@ func isVersion(text string) bool {
 }
 
 func isTag(text string) bool {
-	return len(text) <= 100 && tagAlphabet.spells(text) && !strings.Contains("_.-", text[:1])
+	return len(text) <= 100 && tagAlphabet.spells(text) && !strings.ContainsAny(text[:1], "_.-")
 }
 
 func isWord(text string) bool { return len(text) <= 64 && wordAlphabet.spellsName(text) }
