@@ -1,7 +1,34 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kedge-acdp/kedge/internal/store"
+)
 
 func (a *app) serverCommands() []*cobra.Command {
-	return nil
+	return []*cobra.Command{a.serveCommand()}
+}
+
+// storeFlags say where a registry's store is.
+type storeFlags struct {
+	dir string
+	url string
+}
+
+func (f *storeFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.dir, "data", "", "keep the registry in this `DIR`, on SQLite (default: your data folder)")
+	flags.StringVar(&f.url, "db", "", "keep the registry in the PostgreSQL database at this `URL`")
+}
+
+// location has a folder even with --db, for the key of the authority localhost.
+func (f *storeFlags) location() (store.Location, error) {
+	if f.dir != "" && f.url != "" {
+		return store.Location{}, errors.New("--data and --db name two stores: give one")
+	}
+	return store.Location{Dir: cmp.Or(f.dir, dataFolder()), URL: f.url}, nil
 }

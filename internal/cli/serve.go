@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"crypto"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/internal/keyfile"
+	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/server"
+	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/terminal"
+)
+
+// registryKeyFile is the key that the authority localhost gets in its data folder.
+const registryKeyFile = "registry.key"
+
+func (a *app) serveCommand() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a registry",
+		Long: `Run a registry, and print its URL.
+
+Without flags it serves this machine only, as the authority localhost, from a
+SQLite store and a key that it makes in your data folder. Any other authority
+needs --key and HTTPS. To be reached from elsewhere it needs TLS or a declared
+proxy, and either --allow-producer or --open.
+
+Each flag has a variable: --tls-cert is KEDGE_SERVE_TLS_CERT.`,
+		Example: `  kedge serve
+  kedge serve --listen :443 --authority registry.example.com --key registry.key \
+      --tls-cert cert.pem --tls-key key.pem --allow-producer did:web:agents.example.com
+  kedge serve --authority registry.example.com --key registry.key \
+      --db postgres://kedge@db.example.com/kedge --trusted-proxy 127.0.0.1 --open`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := readEnvironment(cmd.Flags(), "KEDGE_SERVE_"); err != nil {
+				return err
+			}
+			return a.serve(cmd.Context(), &flags)
+		},
+	}
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, flags *serveFlags) error {
+	plan, err := flags.plan()
+	if err != nil {
+		return err
+	}
+	network, err := a.network.withoutRegistry()
+	if err != nil {
+		return err
+	}
+	if plan.config.Resolver, err = client.NewResolver(network); err != nil {
+		return err
+	}
+	// A busy port is the likeliest failure, and should leave no store behind.
+	listener, err := net.Listen("tcp", plan.address)
+	if err != nil {
+		return withFix(err, "if another registry is running there, use it or pass --listen with another port")
+	}
+	defer listener.Close()
+
+	if plan.config.Key, err = a.serveKey(flags.keyPath, plan.location); err != nil {
+		return err
+	}
+	db, err := store.Open(ctx, plan.location)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	plan.config.Store = db
+	reg, err := registry.New(ctx, plan.config)
+	if err != nil {
+		return withServeFix(err)
+	}
+	defer reg.Close()
+
+	if err := a.announceServe(reg, listenerURL(listener, plan.certificate), plan.location); err != nil {
+		return err
+	}
+	log := a.serveLog()
+	handler := server.NewHandler(reg, server.Options{TrustedProxies: plan.proxies, Log: log})
+	return server.Serve(ctx, listener, plan.certificate, handler, log)
+}
+
+func (a *app) serveKey(path string, at store.Location) (crypto.Signer, error) {
+	if path != "" {
+		return a.loadKey(path)
+	}
+	return keyfile.LoadOrGenerate(filepath.Join(at.Dir, registryKeyFile))
+}
+
+func withServeFix(err error) error {
+	if other, ok := errors.AsType[*registry.OtherAuthorityError](err); ok {
+		return withFix(err, "pass --authority %s, or another --data folder for a new registry", other.Authority)
+	}
+	if errors.Is(err, registry.ErrOtherKey) {
+		return withFix(err, "pass that key as --key, or add --rotate-key to retire it")
+	}
+	return err
+}
+
+func listenerURL(listener net.Listener, certificate *tls.Certificate) string {
+	if certificate != nil {
+		return fmt.Sprintf("https://%s", listener.Addr())
+	}
+	return fmt.Sprintf("http://%s", listener.Addr())
+}
+
+// announceServe prints the URL last, so that whoever waits for it has seen the rest.
+func (a *app) announceServe(reg *registry.Registry, url string, at store.Location) error {
+	if a.json {
+		return a.printJSON(map[string]string{"url": url, "authority": reg.Authority(), "did": reg.DID(), "log_id": reg.LogID()})
+	}
+	place := at.Dir
+	if at.URL != "" {
+		place = "PostgreSQL"
+	}
+	a.talk.Line("Serving the registry %s from %s. Ctrl-C stops it.", a.talk.Paint(terminal.Strong, reg.Authority()), terminal.Safe(place))
+	a.out.Line("%s", url)
+	return a.out.Err()
+}
+
+func (a *app) serveLog() *slog.Logger {
+	if a.json {
+		return slog.New(slog.NewJSONHandler(a.talk, nil))
+	}
+	return slog.New(slog.NewTextHandler(a.talk, nil))
+}

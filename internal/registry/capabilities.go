@@ -1,0 +1,42 @@
+package registry
+
+import (
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
+)
+
+// Capabilities returns the document for /.well-known/acdp.json.
+func (r *Registry) Capabilities() []byte { return r.capabilities }
+
+func (r *Registry) describe(publishRate int) ([]byte, error) {
+	// Read rates are left out: consumers before ACDP 0.5.0 refuse limits that they do not know.
+	limits := object{
+		"max_payload_bytes":           acdp.MaxRequestBytes,
+		"max_embedded_bytes":          acdp.MaxEmbeddedBytes,
+		"idempotency_key_ttl_seconds": idempotencyLifetime.Seconds(),
+	}
+	if publishRate > 0 {
+		limits["max_publish_per_minute"] = publishRate
+	}
+	document, err := canon.Marshal(object{
+		"acdp_version":                   acdp.Version,
+		"registry_did":                   r.DID(),
+		"supported_signature_algorithms": []did.Algorithm{did.Ed25519, did.P256},
+		"supported_did_methods":          []string{"did:web", "did:key"},
+		"read_authentication_methods":    []string{"bearer_jwt"},
+		"anonymous_public_reads":         !r.requireLogin,
+		"supports_idempotency_key":       true,
+		"kedge_anchor_lookup":            true,
+		"limits":                         limits,
+		"profiles": []string{
+			acdp.ProfileCore, acdp.ProfileDiscovery, acdp.ProfileReceipts,
+			acdp.ProfileHeadReceipts, acdp.ProfileLog, acdp.ProfileLifecycle,
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	_, err = acdp.ParseCapabilities(document, r.authority)
+	return document, err
+}

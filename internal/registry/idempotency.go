@@ -1,0 +1,72 @@
+package registry
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"strings"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+)
+
+// idempotencyLifetime is the longest that RFC-ACDP-0003 §6.2 allows.
+const idempotencyLifetime = 7 * 24 * time.Hour
+
+// idempotencyKey returns the stored form of an agent's key. A malformed key
+// counts as none (§6.2.1), which is nil.
+func idempotencyKey(agent, key string) []byte {
+	if key == "" || len(key) > 256 || strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return nil
+	}
+	digest := sha256.Sum256([]byte(agent + " " + key))
+	return digest[:16]
+}
+
+// idempotencyHorizon is the time before which keys are forgotten.
+func (r *Registry) idempotencyHorizon() int64 { return r.now().Add(-idempotencyLifetime).UnixMicro() }
+
+// An earlierPublish is the record that holds an idempotency key.
+type earlierPublish struct {
+	body    *acdp.Unverified
+	receipt []byte
+}
+
+// findEarlier returns nil if the key is free.
+func (r *Registry) findEarlier(ctx context.Context, key []byte) (*earlierPublish, error) {
+	if key == nil {
+		return nil, nil
+	}
+	used, err := r.store.ByIdempotency(ctx, [][]byte{key}, r.idempotencyHorizon())
+	if seq, ok := used[string(key)]; ok {
+		return r.loadEarlier(ctx, seq)
+	}
+	return nil, err
+}
+
+func (r *Registry) loadEarlier(ctx context.Context, seq int64) (*earlierPublish, error) {
+	stored, err := r.loadSeq(ctx, seq)
+	if err != nil {
+		return nil, err
+	}
+	body, err := parseStored(stored.Body)
+	return &earlierPublish{body, stored.Receipt}, err
+}
+
+// isCopyOf reports whether a request has the content and the signature that were verified then.
+func (e *earlierPublish) isCopyOf(request *acdp.Request) bool {
+	return e.body.ContentHash() == request.ContentHash() &&
+		bytes.Equal(e.body.Body().Get("signature").Raw(), request.Body().Get("signature").Raw())
+}
+
+// answer repeats the first answer, byte for byte, if the content is the same.
+func (e *earlierPublish) answer(request *acdp.Request) (*Published, error) {
+	if e.body.ContentHash() != request.ContentHash() {
+		return nil, acdp.Errorf(acdp.DuplicatePublish, "this Idempotency-Key was used for other content")
+	}
+	accepted := acdp.Acceptance{
+		ID: e.body.ID(), Lineage: e.body.Lineage(), Version: e.body.Version(), CreatedAt: e.body.CreatedAt(), Receipt: e.receipt,
+	}
+	response, err := accepted.Response()
+	return &Published{ID: accepted.ID, Response: response, Replayed: true}, err
+}

@@ -1,0 +1,121 @@
+package registry
+
+import (
+	"context"
+	"crypto"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"golang.org/x/crypto/chacha20poly1305"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/store"
+)
+
+// ErrOtherKey reports a key that is not the store's current one. Taking it
+// silently would let a mistyped path retire the real key.
+var ErrOtherKey = errors.New("the store's current key is another one")
+
+func (r *Registry) takeKey(key crypto.Signer) error {
+	if err := acdp.CheckAuthority(r.authority); err != nil {
+		return err
+	}
+	signer, err := did.NewSigner(key)
+	if err != nil {
+		return err
+	}
+	if r.signer, err = signer.As(r.DID(), ""); err != nil {
+		return err
+	}
+	r.issuer, err = acdp.NewIssuer(r.authority, r.signer)
+	return err
+}
+
+// announceKey makes this node's key the store's current one.
+func (r *Registry) announceKey(ctx context.Context, mayRotate bool) error {
+	own := r.signer.PublicKey().DID()
+	return r.store.Update(ctx, func(tx *store.Tx) error {
+		switch current := tx.Head.CurrentKey; {
+		case current == own:
+			return nil
+		case current == "" || mayRotate:
+			return tx.UseKey(ctx, own)
+		default:
+			return fmt.Errorf("%w, %s", ErrOtherKey, current)
+		}
+	})
+}
+
+// Document returns the registry's did.json. Retired keys stay in it, outside
+// assertionMethod, so that their receipts still verify.
+func (r *Registry) Document(ctx context.Context) (*did.Document, error) {
+	keys, err := r.store.Keys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	methods := make([]did.Method, len(keys))
+	for i, key := range keys {
+		methods[i].Current = key.Current
+		if methods[i].Key, err = did.ParseKey(key.PublicKey); err != nil {
+			return nil, err
+		}
+	}
+	return did.NewDocument(r.DID(), methods...)
+}
+
+// A selfResolver answers for the registry's own DID from the store: the
+// registry may be unable to reach its own public address.
+type selfResolver struct {
+	registry *Registry
+	others   did.Resolver
+}
+
+func newSelfResolver(r *Registry, others did.Resolver) selfResolver {
+	if others == nil {
+		others = did.Documents(nil)
+	}
+	return selfResolver{r, others}
+}
+
+func (s selfResolver) Resolve(ctx context.Context, id string) (*did.Document, error) {
+	if id != s.registry.DID() {
+		return s.others.Resolve(ctx, id)
+	}
+	document, err := s.registry.Document(ctx)
+	if err != nil {
+		return nil, errors.Join(did.ErrUnreachable, err)
+	}
+	return document, nil
+}
+
+func (s selfResolver) Refresh(ctx context.Context, id string) (*did.Document, error) {
+	if id != s.registry.DID() {
+		return s.others.Refresh(ctx, id)
+	}
+	return s.Resolve(ctx, id)
+}
+
+// secrets are the symmetric keys that all nodes derive from the store's secret.
+type secrets struct {
+	tokens  []byte
+	nonces  cipher.AEAD
+	cursors cipher.AEAD
+	terms   termHasher
+}
+
+func deriveSecrets(root []byte) (s secrets, err error) {
+	keys, err := hkdf.Key(sha256.New, root, nil, "kedge registry secrets", 3*32+len(s.terms))
+	if err != nil {
+		return s, err
+	}
+	s.tokens, s.terms = keys[:32], termHasher(keys[96:])
+	if s.nonces, err = chacha20poly1305.NewX(keys[32:64]); err != nil {
+		return s, err
+	}
+	s.cursors, err = chacha20poly1305.NewX(keys[64:96])
+	return s, err
+}

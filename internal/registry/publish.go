@@ -1,0 +1,133 @@
+package registry
+
+import (
+	"context"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/store"
+)
+
+// The schema puts no bound on a type, and every match of a search must fit a page.
+const maxTypeBytes = 256
+
+// A Submission is a publish request as it arrived.
+type Submission struct {
+	Request        []byte
+	IdempotencyKey string
+	Source         netip.Addr
+}
+
+// Published is the answer to a Submission.
+type Published struct {
+	ID       acdp.ID
+	Response []byte
+	// Replayed is set if the record was stored earlier, under the same idempotency key.
+	Replayed bool
+}
+
+// Publish runs the pipeline of RFC-ACDP-0003 §2.1. All that is costly, the
+// receipt's signature too, happens before the request joins the sequencer's queue.
+func (r *Registry) Publish(ctx context.Context, submission Submission) (*Published, error) {
+	if err := r.spendAddressWrite(submission.Source); err != nil {
+		return nil, err
+	}
+	request, err := acdp.ParseRequest(submission.Request)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkPolicy(request); err != nil {
+		return nil, err
+	}
+	key := idempotencyKey(request.Agent(), submission.IdempotencyKey)
+	earlier, err := r.findEarlier(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if earlier != nil && earlier.isCopyOf(request) {
+		return earlier.answer(request)
+	}
+	// Keys can be guessed, so only a verified producer learns that one is in use.
+	record, err := r.verifier.Admit(did.WithOperation(ctx, time.Now()), request, r.authority)
+	if err != nil {
+		return nil, err
+	}
+	if earlier != nil {
+		return earlier.answer(request)
+	}
+	if err := r.spendAgentWrite(record.Agent(), submission.Source); err != nil {
+		return nil, err
+	}
+	return r.commitRecord(ctx, request, record, key)
+}
+
+func (r *Registry) checkPolicy(request *acdp.Request) error {
+	if len(r.producers) > 0 && !r.producers[request.Agent()] {
+		return acdp.Errorf(acdp.NotAuthorized, "agent_id is not among this registry's allowed producers")
+	}
+	if len(request.Type()) > maxTypeBytes {
+		return acdp.Errorf(acdp.SchemaViolation, "type must have at most %d characters at this registry", maxTypeBytes)
+	}
+	return nil
+}
+
+func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, record *acdp.Record, key []byte) (*Published, error) {
+	predecessor, err := r.findPredecessor(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	accepted, err := r.issuer.Accept(record, predecessor.lineage, r.now())
+	if err != nil {
+		return nil, err
+	}
+	row := r.newRow(record, accepted, key)
+
+	var earlierSeq int64
+	var lostRace bool
+	err = r.sequencer.submit(ctx, &write{idempotency: key, apply: func(ctx context.Context, b *batch) error {
+		if earlierSeq, lostRace = b.used[string(key)]; lostRace {
+			return nil
+		}
+		if err := predecessor.supersede(ctx, b.tx); err != nil {
+			return err
+		}
+		b.add(row)
+		return nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	if lostRace {
+		earlier, err := r.loadEarlier(ctx, earlierSeq)
+		if err != nil {
+			return nil, err
+		}
+		return earlier.answer(request)
+	}
+	response, err := accepted.Response()
+	return &Published{ID: accepted.ID, Response: response}, err
+}
+
+func (r *Registry) newRow(record *acdp.Record, accepted *acdp.Acceptance, idempotency []byte) *store.NewRecord {
+	row := &store.NewRecord{
+		Record:      store.Record{ContentHash: record.ContentHash(), Receipt: accepted.Receipt, Body: accepted.Body},
+		ID:          storeID(accepted.ID),
+		Idempotency: idempotency,
+		Terms:       r.secrets.terms.ofRecord(record, accepted.Lineage),
+		LeafHash:    accepted.LeafHash,
+	}
+	row.CreatedAt = accepted.CreatedAt.UnixMicro()
+	row.ExpiresAt.Int64, row.ExpiresAt.Valid = record.ExpiresAt().UnixMicro(), record.Body().Get("expires_at").Exists()
+	if record.Body().Get("data_period").Exists() {
+		period := record.DataPeriod()
+		row.PeriodStart.Int64, row.PeriodStart.Valid = period.Start.UnixMicro(), true
+		row.PeriodEnd.Int64, row.PeriodEnd.Valid = period.End.UnixMicro(), true
+	}
+	if record.Visibility() != acdp.Public {
+		row.Readers = strings.Join(append(record.Audience(), record.Agent()), " ")
+	}
+	return row
+}

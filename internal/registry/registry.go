@@ -1,0 +1,185 @@
+// Package registry holds the rules of an ACDP registry: who may write and read
+// what, and in which order writes commit. It speaks no HTTP.
+//
+// A [Registry] keeps nothing in memory that another node needs, so any number of
+// them can share one store. A refusal is an *acdp.Error; any other error is a
+// failure of the registry itself. A reader is a DID that has logged in, or
+// [Anonymous].
+package registry
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/store"
+)
+
+// Anonymous is the reader who has not logged in.
+const Anonymous = ""
+
+// Store is what a registry needs of a *store.Store.
+type Store interface {
+	Claim(ctx context.Context, proposed store.Identity) (store.Identity, error)
+	Update(ctx context.Context, change func(*store.Tx) error) error
+	SpendNonce(ctx context.Context, nonce string, expires, now time.Time) (bool, error)
+
+	Head(ctx context.Context) (store.Head, error)
+	Keys(ctx context.Context) ([]store.Key, error)
+	Tree(ctx context.Context) tlog.HashReader
+
+	ByID(ctx context.Context, id []byte) (*store.Record, error)
+	BySeqs(ctx context.Context, seqs []int64, maxBytes int) ([]store.Record, error)
+	ByIdempotency(ctx context.Context, keys [][]byte, after int64) (map[string]int64, error)
+	EachReceipt(ctx context.Context, start, end int64, visit func(store.Record)) error
+	Events(ctx context.Context, row store.Row) ([]store.Event, error)
+	Find(ctx context.Context, q store.Query) (store.Found, error)
+	All(ctx context.Context, term store.Term) ([]store.Row, error)
+}
+
+// Config describes a registry. Store, Authority and Key are required.
+type Config struct {
+	Store     Store
+	Authority string
+	Key       crypto.Signer
+	// RotateKey lets Key replace the key that the store has used so far.
+	RotateKey bool
+
+	// Resolver finds did:web documents. Without one only did:key works.
+	Resolver did.Resolver
+	// Producers lists the DIDs that may publish. If it is empty, anyone may.
+	Producers []string
+	// RequireLogin hides public records, too, from anonymous readers.
+	RequireLogin bool
+	// PublishRate and ReadRate are requests per minute. Zero means no limit.
+	PublishRate, ReadRate int
+
+	// BatchSize is the most writes in one commit, QueueSize the most that wait for
+	// one, and ScanBudget the most rows that a page of a search examines. Zero
+	// means the default.
+	BatchSize, QueueSize, ScanBudget int
+	// Now is the clock, by default time.Now.
+	Now func() time.Time
+}
+
+const (
+	defaultBatchSize  = 512
+	defaultQueueSize  = 4096
+	defaultScanBudget = 8192
+)
+
+// A Registry is one node of a registry. It is safe for concurrent use.
+type Registry struct {
+	store        Store
+	authority    string
+	logID        string
+	now          func() time.Time
+	producers    map[string]bool
+	requireLogin bool
+	scanBudget   int
+
+	signer       *did.Signer
+	issuer       *acdp.Issuer
+	verifier     *acdp.Verifier
+	secrets      secrets
+	budgets      *budgets
+	sequencer    *sequencer
+	capabilities []byte
+
+	lastCheckpoint atomic.Pointer[checkpoint]
+}
+
+// New starts a registry on a store. The caller closes both, the registry first.
+func New(ctx context.Context, config Config) (*Registry, error) {
+	r := &Registry{
+		store:        config.Store,
+		authority:    config.Authority,
+		now:          config.Now,
+		producers:    make(map[string]bool),
+		requireLogin: config.RequireLogin,
+		scanBudget:   cmp.Or(config.ScanBudget, defaultScanBudget),
+	}
+	if r.now == nil {
+		r.now = time.Now
+	}
+	for _, producer := range config.Producers {
+		if !acdp.IsDID(producer) {
+			return nil, fmt.Errorf("the allowed producer %q is not a DID", producer)
+		}
+		r.producers[producer], r.producers[r.DID()] = true, true
+	}
+	if err := r.takeKey(config.Key); err != nil {
+		return nil, err
+	}
+	if err := r.claimStore(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.announceKey(ctx, config.RotateKey); err != nil {
+		return nil, err
+	}
+	capabilities, err := r.describe(config.PublishRate)
+	if err != nil {
+		return nil, err
+	}
+	r.capabilities = capabilities
+	r.verifier = &acdp.Verifier{Resolver: newSelfResolver(r, config.Resolver), Now: r.now}
+	r.budgets = newBudgets(config.PublishRate, config.ReadRate, r.now)
+	r.sequencer = startSequencer(r, cmp.Or(config.BatchSize, defaultBatchSize), cmp.Or(config.QueueSize, defaultQueueSize))
+	return r, nil
+}
+
+// claimStore binds a new store to this authority, and refuses the store of another.
+func (r *Registry) claimStore(ctx context.Context) error {
+	secret := make([]byte, 32)
+	rand.Read(secret)
+	identity, err := r.store.Claim(ctx, store.Identity{
+		Authority:   r.authority,
+		LogInstance: strings.ToLower(rand.Text()),
+		Secret:      secret,
+	})
+	if err != nil {
+		return err
+	}
+	if identity.Authority != r.authority {
+		return &OtherAuthorityError{identity.Authority}
+	}
+	r.logID = r.issuer.LogID(identity.LogInstance)
+	r.secrets, err = deriveSecrets(identity.Secret)
+	return err
+}
+
+// An OtherAuthorityError reports a store that belongs to another registry.
+type OtherAuthorityError struct{ Authority string }
+
+func (e *OtherAuthorityError) Error() string {
+	return "the store belongs to the authority " + e.Authority
+}
+
+// Close waits for the commit in progress, and refuses writes from then on.
+func (r *Registry) Close() {
+	r.sequencer.stop()
+	r.budgets.stop()
+}
+
+// Authority returns the host name in this registry's ctx_ids.
+func (r *Registry) Authority() string { return r.authority }
+
+// DID returns the registry's own DID.
+func (r *Registry) DID() string { return acdp.RegistryDID(r.authority) }
+
+// LogID returns the log_id of the transparency log.
+func (r *Registry) LogID() string { return r.logID }
+
+// RequiresLogin reports whether anonymous readers are refused.
+func (r *Registry) RequiresLogin() bool { return r.requireLogin }
+
+type object = map[string]any

@@ -1,0 +1,153 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/store"
+)
+
+const (
+	cursorLifetime = time.Hour
+	// maxSummaryBytes leaves room for the rest of a page within 64,000 bytes.
+	maxSummaryBytes = 63_500
+	// maxBodyBytesPerPage bounds the work of a page whose records are large.
+	maxBodyBytesPerPage = 4 << 20
+)
+
+// A Page is part of a search's result, newest first.
+type Page struct {
+	Matches []Match
+	// Next is the cursor of the next page, or "" at the end. A page may be short,
+	// even empty, and not be the last.
+	Next string
+
+	isWhole   bool
+	summaries [][]byte
+}
+
+// A Match is a record that fits a query. It was verified when it was stored.
+type Match struct {
+	*acdp.Unverified
+	Status acdp.Status
+}
+
+// Search returns one page of the records that match and that the reader may find.
+// Records published after the first page do not appear in later ones.
+func (r *Registry) Search(ctx context.Context, reader string, q Query) (*Page, error) {
+	if err := cmp.Or(r.checkReader(reader), q.check()); err != nil {
+		return nil, err
+	}
+	now := r.now()
+	below, err := r.openCursor(q.Cursor, now)
+	if err != nil {
+		return nil, err
+	}
+	limit := min(cmp.Or(q.Limit, defaultMatches), maxMatches)
+	// One row more than the page holds tells whether there is another page.
+	found, err := r.find(ctx, reader, &q, store.Query{
+		Below: below, Limit: limit + 1, Budget: r.scanBudget,
+		Keep: func(row *store.Row) bool { return q.keeps(row, now) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	page, err := r.fillPage(ctx, found.Rows[:min(len(found.Rows), limit)], now)
+	if err != nil {
+		return nil, err
+	}
+	if shown := len(page.Matches); shown < len(found.Rows) {
+		found.Below = found.Rows[shown].Seq + 1
+	}
+	if found.Below > 0 {
+		page.Next = ticket{found.Below, now.Add(cursorLifetime).Unix()}.seal(r.secrets.cursors, "")
+	}
+	page.isWhole = q.Cursor == "" && page.Next == ""
+	return page, nil
+}
+
+// openCursor returns a position only: who may see what is decided anew on each page.
+func (r *Registry) openCursor(cursor string, now time.Time) (int64, error) {
+	if cursor == "" {
+		return store.Newest, nil
+	}
+	t, ok := openTicket(r.secrets.cursors, "", cursor)
+	if !ok {
+		return 0, acdp.Errorf(acdp.InvalidCursor, "the cursor is not one of this registry's")
+	}
+	if now.Unix() > t.ExpiresAt {
+		return 0, acdp.Errorf(acdp.CursorExpired, "the cursor has expired: start again from the first page")
+	}
+	return t.Position, nil
+}
+
+// find merges the public matches with the reader's hidden ones.
+func (r *Registry) find(ctx context.Context, reader string, q *Query, scan store.Query) (store.Found, error) {
+	scan.Terms = r.secrets.terms.ofQuery(q, Anonymous)
+	public, err := r.store.Find(ctx, scan)
+	if err != nil || reader == Anonymous {
+		return public, err
+	}
+	scan.Terms = r.secrets.terms.ofQuery(q, reader)
+	hidden, err := r.store.Find(ctx, scan)
+	// Below the point where either scan stopped, the other's rows could be out of order.
+	merged := store.Found{Rows: append(public.Rows, hidden.Rows...), Below: max(public.Below, hidden.Below)}
+	merged.Rows = slices.DeleteFunc(merged.Rows, func(row store.Row) bool { return row.Seq < merged.Below })
+	slices.SortFunc(merged.Rows, func(a, b store.Row) int { return cmp.Compare(b.Seq, a.Seq) })
+	return merged, err
+}
+
+// fillPage takes as many of the rows as fit.
+func (r *Registry) fillPage(ctx context.Context, rows []store.Row, now time.Time) (*Page, error) {
+	records, err := r.loadRows(ctx, rows, maxBodyBytesPerPage)
+	if err != nil {
+		return nil, err
+	}
+	page, size := &Page{}, 0
+	for _, stored := range records {
+		body, err := parseStored(stored.Body)
+		if err != nil {
+			return nil, err
+		}
+		match := Match{body, statusOf(&stored.Row, now)}
+		summary := match.summary()
+		if size += len(summary) + 1; size > maxSummaryBytes {
+			break
+		}
+		page.Matches, page.summaries = append(page.Matches, match), append(page.summaries, summary)
+	}
+	return page, nil
+}
+
+var summaryMembers = []string{"agent_id", "created_at", "ctx_id", "domain", "lineage_id", "summary", "title", "type", "visibility"}
+
+// summary returns the match_summary of RFC-ACDP-0005 §2.2.
+func (m Match) summary() []byte {
+	text := canon.AppendString([]byte(`{"status":`), string(m.Status))
+	for name, value := range m.Body().Members() {
+		if slices.Contains(summaryMembers, name) {
+			text = append(canon.AppendString(append(text, ','), name), ':')
+			text = append(text, value.Raw()...)
+		}
+	}
+	return append(text, '}')
+}
+
+// JSON returns the search response. It has a count only where that costs
+// nothing: when the page is the whole result.
+func (p *Page) JSON() []byte {
+	text := slices.Concat([]byte(`{"matches":[`), bytes.Join(p.summaries, []byte{','}), []byte{']'})
+	if p.Next != "" {
+		text = canon.AppendString(append(text, `,"next_cursor":`...), p.Next)
+	}
+	if p.isWhole {
+		text = strconv.AppendInt(append(text, `,"total_estimate":`...), int64(len(p.Matches)), 10)
+	}
+	return append(text, '}')
+}
