@@ -165,9 +165,11 @@ func isProducerContent(name string) bool {
 	return true
 }
 
+const hashMismatchMessage = "content_hash is not the hash of the content"
+
 func (f fields) checkContentHash() error {
 	if hashMembers(f.body, isProducerContent) != f.ContentHash() {
-		return Errorf(HashMismatch, "content_hash is not the hash of the content")
+		return Errorf(HashMismatch, hashMismatchMessage)
 	}
 	return nil
 }

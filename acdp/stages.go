@@ -42,6 +42,8 @@ func (v *verification) checkContent(wrongAnswer error) bool {
 	err := v.document.checkContentHash()
 	if err == nil {
 		err = v.document.checkEmbedded()
+	} else {
+		err = v.document.explainMismatch()
 	}
 	return v.Add(StageContentHash, err, v.document.ContentHash())
 }

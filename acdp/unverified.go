@@ -11,6 +11,7 @@ import (
 type Unverified struct {
 	fields
 	envelope canon.Value // missing for a request or a bare body
+	received []byte      // the text, where it was not canonical: only to explain a wrong hash
 }
 
 // Parse reads a publish request, a body or an envelope. It refuses only text that
@@ -20,7 +21,11 @@ func Parse(text []byte) (*Unverified, error) {
 	if err != nil {
 		return nil, err
 	}
-	return unverified(document), nil
+	u := unverified(document)
+	if !bytes.Equal(bytes.TrimSpace(text), document.Raw()) {
+		u.received = bytes.Clone(text)
+	}
+	return u, nil
 }
 
 // ParseLineage reads the answer to GET /lineages/{lineage_id}.
@@ -39,7 +44,7 @@ func ParseLineage(text []byte) ([]*Unverified, error) {
 func unverified(document canon.Value) *Unverified {
 	// A body may have an unknown member named body, but it also has a signature.
 	if body := document.Get("body"); body.Exists() && !document.Get("signature").Exists() {
-		return &Unverified{fields{body}, document}
+		return &Unverified{fields: fields{body}, envelope: document}
 	}
 	return &Unverified{fields: fields{document}}
 }
