@@ -9,6 +9,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+
+	"github.com/kedge-acdp/kedge/did/internal/edverify"
 )
 
 // An Algorithm is a value of signature.algorithm.
@@ -77,17 +79,22 @@ func (k PublicKey) Fingerprint() string {
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
+// One verifier serves the process, so a busy key is fast wherever it turns up.
+var ed25519Verifier edverify.Verifier
+
 // Verify reports whether signature is the key's signature of message.
 //
 // Ed25519 is strict: the key and R must not have small order, and S must be
 // reduced. P-256 takes r and s as 32 bytes each, with either sign of s; DER is refused.
+//
+// The 128 busiest Ed25519 keys get tables, 16 MiB in all, that make them faster.
 func (k PublicKey) Verify(message, signature []byte) bool {
 	if len(signature) != SignatureSize {
 		return false
 	}
 	switch k.algorithm {
 	case Ed25519:
-		return verifyEd25519((*[32]byte)(k.point[:32]), message, (*[64]byte)(signature))
+		return ed25519Verifier.Verify((*[32]byte)(k.point[:32]), message, (*[64]byte)(signature))
 	case P256:
 		return verifyP256(&k.point, message, signature)
 	}
