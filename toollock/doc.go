@@ -1,0 +1,20 @@
+// Package toollock records what MCP servers declare, and tells what has changed
+// since.
+//
+// An [Entry] pins one server: its tools and its instructions, as a [Minimal] and
+// as a [Full] client see them. Make one with [NewEntry] from the raw JSON that
+// the server sent, keep it in a [File], and later hand it and a fresh one to
+// [Diff]. To judge a single tool as it passes, call [Entry.Approves].
+//
+// Each tool is pinned twice. Its Hash is the definition hash of package
+// contracthash, which other implementations compute too, and which covers five
+// fields. Its Digest covers the whole tool, and is what decides whether it has
+// changed: a model or a person reads the other fields as well.
+//
+// A pin covers what a server declares, not what it does.
+//
+// # Compatibility
+//
+// A file names its [Version]. Every release reads all earlier versions, and
+// refuses a later one by name.
+package toollock
