@@ -1,0 +1,23 @@
+//go:build unix
+
+package mcp
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// A family is a server and its descendants: launchers such as npx put the real
+// server two generations down. Here it is a process group.
+type family struct{ group int }
+
+func startFamily(command *exec.Cmd) (family, error) {
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := command.Start(); err != nil {
+		return family{}, err
+	}
+	return family{command.Process.Pid}, nil
+}
+
+func (f family) terminate() { _ = syscall.Kill(-f.group, syscall.SIGTERM) }
+func (f family) kill()      { _ = syscall.Kill(-f.group, syscall.SIGKILL) }

@@ -1,0 +1,46 @@
+package mcp
+
+import (
+	"os/exec"
+	"sync"
+
+	"golang.org/x/sys/windows"
+)
+
+// A family is a server and its descendants: launchers such as npx put the real
+// server two generations down. Here it is a job object.
+type family struct{ kill func() }
+
+func startFamily(command *exec.Cmd) (family, error) {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return family{}, err
+	}
+	kill := sync.OnceFunc(func() {
+		_ = windows.TerminateJobObject(job, 1)
+		_ = windows.CloseHandle(job)
+	})
+	if err := command.Start(); err != nil {
+		kill()
+		return family{}, err
+	}
+	if err := addToJob(job, command.Process.Pid); err != nil {
+		kill()
+		_ = command.Process.Kill()
+		_ = command.Wait()
+		return family{}, err
+	}
+	return family{kill}, nil
+}
+
+func addToJob(job windows.Handle, pid int) error {
+	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE, false, uint32(pid))
+	if err != nil {
+		return err
+	}
+	defer windows.CloseHandle(process)
+	return windows.AssignProcessToJobObject(job, process)
+}
+
+// terminate does nothing: Windows has no request to end that a server could obey.
+func (family) terminate() {}

@@ -1,0 +1,131 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+)
+
+// exitGrace is how long a server gets to end by itself after its input closes,
+// and again after it is asked to.
+const exitGrace = 500 * time.Millisecond
+
+// A process is a server on the stdio transport.
+type process struct {
+	family  family
+	sending sync.Mutex
+	stdin   io.WriteCloser
+	stdout  *os.File
+	lines   *LineReader
+
+	exited  chan struct{}
+	exitErr error // set before exited closes
+	stop    func()
+	unwatch func() bool
+}
+
+func startProcess(ctx context.Context, target Target, stderr io.Writer) (*process, error) {
+	command := exec.Command(target.Command[0], target.Command[1:]...)
+	command.Dir = target.Dir
+	command.Env = append(command.Environ(), target.Env...)
+	command.Stderr = stderr
+	command.WaitDelay = exitGrace // a descendant may hold stderr open
+
+	// Unlike StdoutPipe, a pipe of our own outlives Wait, so the last words are read.
+	stdout, serverEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer serverEnd.Close()
+	command.Stdout = serverEnd
+
+	p := &process{stdout: stdout, exited: make(chan struct{})}
+	if p.stdin, err = command.StdinPipe(); err == nil {
+		p.family, err = startFamily(command)
+	}
+	if err != nil {
+		stdout.Close()
+		return nil, fmt.Errorf("cannot start the server: %w", err)
+	}
+	p.lines = NewLineReader(p)
+	p.stop = sync.OnceFunc(p.escalate)
+	p.unwatch = context.AfterFunc(ctx, p.stop)
+	go p.reap(command)
+	return p, nil
+}
+
+func (p *process) reap(command *exec.Cmd) {
+	if err := command.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
+		p.exitErr = err
+	}
+	p.family.kill()
+	close(p.exited)
+	p.limitNextRead()
+}
+
+// Read reads the server's output. Once the server is gone it no longer waits
+// for a descendant that left the family and still holds the pipe.
+func (p *process) Read(buffer []byte) (int, error) {
+	select {
+	case <-p.exited:
+		p.limitNextRead()
+	default:
+	}
+	n, err := p.stdout.Read(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (p *process) limitNextRead() { _ = p.stdout.SetReadDeadline(time.Now().Add(exitGrace)) }
+
+func (p *process) Send(frame Frame) error {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	if _, err := p.stdin.Write(frame.Line); err != nil {
+		return fmt.Errorf("the server no longer reads its input: %w", err)
+	}
+	return nil
+}
+
+func (p *process) Receive() ([]byte, error) {
+	line, err := p.lines.Next()
+	if errors.Is(err, io.EOF) && p.exitsWithin(2*exitGrace) && p.exitErr != nil {
+		return nil, fmt.Errorf("the server ended: %w", p.exitErr)
+	}
+	return line, err
+}
+
+func (p *process) CloseSend() { p.stdin.Close() }
+
+func (p *process) Close() {
+	p.unwatch()
+	p.stop()
+	p.stdout.Close()
+}
+
+// escalate ends the server in the order that the protocol gives.
+func (p *process) escalate() {
+	for _, step := range []func(){p.CloseSend, p.family.terminate, p.family.kill} {
+		step()
+		if p.exitsWithin(exitGrace) {
+			return
+		}
+	}
+	<-p.exited
+}
+
+func (p *process) exitsWithin(limit time.Duration) bool {
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
