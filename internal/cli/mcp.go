@@ -3,5 +3,6 @@ package cli
 import "github.com/spf13/cobra"
 
 func (a *app) mcpCommand() *cobra.Command {
-	return parentCommand("mcp", "Pin, check and guard the tools of MCP servers", a.mcpContractCommands()...)
+	commands := []*cobra.Command{a.mcpPinCommand(), a.mcpCheckCommand(), a.mcpManifestCommand()}
+	return parentCommand("mcp", "Pin, check and guard the tools of MCP servers", append(commands, a.mcpContractCommands()...)...)
 }
