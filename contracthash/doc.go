@@ -3,7 +3,7 @@
 //
 // [DefinitionHash] identifies what an MCP tool says and accepts. [ActionHash]
 // identifies the arguments of one call. A [Manifest] lists the definition hashes of
-// a release. A decision token, made by [Mint], approves one call of one definition;
+// a release. A decision token, made by a [Minter], approves one call of one definition;
 // a server checks it with a [Verifier], or with [Verifier.Middleware].
 //
 // # Inputs

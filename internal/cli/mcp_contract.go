@@ -3,5 +3,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func (a *app) mcpContractCommands() []*cobra.Command {
-	return []*cobra.Command{a.mcpHashCommand()}
+	return []*cobra.Command{a.mcpHashCommand(), a.mcpTokenCommand(), a.mcpSelftestCommand()}
 }

@@ -1,0 +1,5 @@
+package main
+
+import "testing"
+
+func TestHashes(t *testing.T) { runTranscripts(t, "hashes", nil) }

@@ -1,0 +1,121 @@
+package contracthash_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/contracthash"
+	"github.com/kedge-acdp/kedge/internal/vectors"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func parse(text string) canon.Value { return must(canon.Parse([]byte(text))) }
+
+func wantError(t *testing.T, err error, about string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), about) {
+		t.Errorf("got %v, want an error about %q", err, about)
+	}
+}
+
+func checkVectors(t *testing.T, file []byte) {
+	t.Helper()
+	compared, differing, err := contracthash.CheckVectors(file)
+	if want := 4 * parse(string(file)).Len(); err != nil || compared != want {
+		t.Fatalf("compared %d results of %d: %v", compared, want, err)
+	}
+	for _, d := range differing {
+		t.Errorf("%s", must(json.Marshal(d)))
+	}
+}
+
+func TestFrozenVectors(t *testing.T) { checkVectors(t, contracthash.Vectors()) }
+
+func TestPublishedVectors(t *testing.T) {
+	for _, name := range []string{"action-hashes", "definitions", "edges", "hash-alg", "proto-keys"} {
+		t.Run(name, func(t *testing.T) { checkVectors(t, vectors.Read(t, "contract-hash", name+".json")) })
+	}
+}
+
+func TestRealServers(t *testing.T) {
+	for _, server := range []string{"everything", "everything-fullcaps", "filesystem", "memory", "playwright", "context7-2026-07-28"} {
+		tools := must(contracthash.Tools(vectors.Read(t, "mcp-tools", server+".json")))
+		expected := must(canon.Parse(vectors.Read(t, "mcp-tools", server+".expected.json"))).Get("tools")
+		if len(tools) == 0 || len(tools) != expected.Len() {
+			t.Fatalf("%s: %d tools, want %d", server, len(tools), expected.Len())
+		}
+		for i, want := range expected.Elements() {
+			for _, alg := range []canon.Algorithm{canon.CesteralV1, canon.RFC8785} {
+				if got := must(contracthash.DefinitionHash(tools[i], alg)); got != want.Get(string(alg)).Text() {
+					t.Errorf("%s, %s under %s: got %s", server, want.Get("name").Text(), alg, got)
+				}
+			}
+		}
+	}
+}
+
+func TestSkewIsSeen(t *testing.T) {
+	for stated, skewed := range map[string]string{
+		`{\"9\":0,\"10\":0,`: `{\"10\":0,\"9\":0,`,
+		`"rfc8785": null`:    `"rfc8785": "accepted"`,
+		`"[2e308]"`:          `"[2e307]"`,
+	} {
+		_, differing, err := contracthash.CheckVectors(bytes.Replace(contracthash.Vectors(), []byte(stated), []byte(skewed), 1))
+		if err != nil || len(differing) == 0 {
+			t.Errorf("%s for %s passed unseen: %v", skewed, stated, err)
+		}
+	}
+}
+
+func TestVectorsThatProveNothingAreRefused(t *testing.T) {
+	for file, about := range map[string]string{
+		`[]`:                             "one or more",
+		`{}`:                             "one or more",
+		`[{"kind":"value","input":"1"}]`: "no result",
+		`[{"kind":"value","sha256":{"rfc8785":null}}]`:            "no input",
+		`[{"kind":"tool","input":"1","sha256":{"rfc8785":null}}]`: "kind",
+		`[{"kind":"value","input":"1","sha256":{"v2":null}}]`:     "unknown algorithm",
+	} {
+		_, _, err := contracthash.CheckVectors([]byte(file))
+		wantError(t, err, about)
+	}
+}
+
+func TestUnknownAlgorithm(t *testing.T) {
+	for _, alg := range []canon.Algorithm{"", "cesteral-c14n-v2"} {
+		_, err := contracthash.DefinitionHash(json.RawMessage(`{"name":"a"}`), alg)
+		wantError(t, err, "unknown algorithm")
+	}
+}
+
+func TestToolsReadsEveryShape(t *testing.T) {
+	const tool = `{"name":"a","tools":[],"result":1,"error":{}}`
+	for _, document := range []string{
+		tool,
+		`[` + tool + `]`,
+		`{"tools":[` + tool + `],"nextCursor":null}`,
+		`{"jsonrpc":"2.0","id":1,"result":{"tools":[` + tool + `]}}`,
+	} {
+		if tools, err := contracthash.Tools([]byte(document)); len(tools) != 1 || string(tools[0].Raw()) != tool {
+			t.Errorf("%s: %d tools, %v", document, len(tools), err)
+		}
+	}
+	for document, about := range map[string]string{
+		`{"jsonrpc":"2.0","id":1,"error":{"message":"no tools here"}}`: "no tools here",
+		`{"result":{"resources":[]}}`:                                  "expected a tool",
+		`{"name":7}`:                                                   "name must be a string",
+		`[{"name":"a"},null]`:                                          "tool 2 of 2",
+	} {
+		_, err := contracthash.Tools([]byte(document))
+		wantError(t, err, about)
+	}
+}
