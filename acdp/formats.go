@@ -31,8 +31,8 @@ var (
 	exactTimeText = formatted(isExactTime, "must be a time in UTC with exactly three decimals, such as 2026-03-01T09:00:00.250Z")
 	uriText       = formatted(isURI, "must be an absolute URI")
 	versionText   = formatted(isVersion, "must be three numbers with dots between them, such as 0.5.0")
-	schemeText    = formatted(isScheme, "must be two or more lower-case names with dots between them, such as kedge.file")
-	tagText       = formatted(isTag, "must be 1 to 100 letters, digits and _ . - that begin with a letter or a digit")
+	schemeText    = formatted(IsScheme, "must be two or more lower-case names with dots between them, such as kedge.file")
+	tagText       = formatted(IsTag, "must be 1 to 100 letters, digits and _ . - that begin with a letter or a digit")
 	typeText      = formatted(IsType, "must be data_snapshot, analysis, prediction, alert, key-revocation, or namespace:name in lower case")
 	wordText      = formatted(isWord, "must be 1 to 64 lower-case letters, digits and _ that begin with a letter")
 	algorithmText = formatted(isAlgorithm, "must be 2 to 64 lower-case letters, digits and - that begin with a letter")
@@ -141,7 +141,8 @@ func isHostname(text string) bool {
 	return len(text) <= 253
 }
 
-func isScheme(text string) bool {
+// IsScheme reports whether text has the form of an anchor scheme.
+func IsScheme(text string) bool {
 	for name := range strings.SplitSeq(text, ".") {
 		if !labelAlphabet.spellsName(name) {
 			return false
@@ -159,7 +160,8 @@ func isVersion(text string) bool {
 	return strings.Count(text, ".") == 2
 }
 
-func isTag(text string) bool {
+// IsTag reports whether text can be a tag.
+func IsTag(text string) bool {
 	return len(text) <= 100 && tagAlphabet.spells(text) && !strings.ContainsAny(text[:1], "_.-")
 }
 

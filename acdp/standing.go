@@ -26,7 +26,7 @@ func (v *verification) checkStatus(ctx context.Context) {
 	v.record.status = status
 
 	switch {
-	case status == Retracted:
+	case status == Retracted && OutcomeOf(v.registryErr) != Failed:
 		v.Add(StageStatus, retractedError(last), "")
 	case v.registryErr != nil:
 		v.Add(StageStatus, v.registryErr, "")

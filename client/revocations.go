@@ -13,10 +13,6 @@ import (
 	"github.com/kedge-acdp/kedge/internal/parallel"
 )
 
-// everyStatus is in the order in which a record moves through them, so that one
-// which moves during a search is still found.
-var everyStatus = []acdp.Status{acdp.Active, acdp.Expired, acdp.Superseded, acdp.Retracted}
-
 // maxRevocations bounds the search for one signer's revocations. Past it, the
 // search counts as unfinished.
 const maxRevocations = 2000
@@ -64,10 +60,11 @@ func (r registries) Revocations(ctx context.Context, authority, producer string)
 // discover adds what a search finds to what is known. Nothing known is dropped:
 // a registry cannot take a revocation back by hiding it.
 func (c *Client) discover(ctx context.Context, search revocationSearch, known []*acdp.Revocation) ([]*acdp.Revocation, error) {
-	if _, err := c.Capabilities(ctx, search.authority); err != nil {
+	capabilities, err := c.Capabilities(ctx, search.authority)
+	if err != nil {
 		return known, err
 	}
-	matches, unfinished := c.findRevocations(ctx, search)
+	matches, unfinished := c.findRevocations(ctx, search, everyStatus(capabilities))
 	isKnown := map[acdp.ID]bool{}
 	for _, revocation := range known {
 		isKnown[revocation.Record().ID()] = true
@@ -100,9 +97,9 @@ func (c *Client) discover(ctx context.Context, search revocationSearch, known []
 
 // findRevocations looks under both types and every status, since a revocation
 // counts whatever has become of it.
-func (c *Client) findRevocations(ctx context.Context, search revocationSearch) ([]acdp.Match, error) {
+func (c *Client) findRevocations(ctx context.Context, search revocationSearch, statuses []acdp.Status) ([]acdp.Match, error) {
 	var matches []acdp.Match
-	for _, status := range everyStatus {
+	for _, status := range statuses {
 		for _, kind := range []string{acdp.TypeKeyRevocation, acdp.TypeInterimKeyRevocation} {
 			query := Query{Type: kind, Agent: search.signer, Status: status}
 			for match, err := range c.matches(ctx, search.authority, searchPath, query.values()) {

@@ -63,6 +63,20 @@ func (q Query) values() url.Values {
 	return values
 }
 
+// hasLookup reports whether a registry has Kedge's extensions to search.
+func hasLookup(capabilities *acdp.Capabilities) bool {
+	return capabilities.Get("kedge_anchor_lookup").Bool()
+}
+
+// everyStatus returns the filters that together cover all records of a registry.
+func everyStatus(capabilities *acdp.Capabilities) []acdp.Status {
+	if hasLookup(capabilities) {
+		return []acdp.Status{"any"}
+	}
+	// In the order in which a record moves, so that one that moves is still found.
+	return []acdp.Status{acdp.Active, acdp.Expired, acdp.Superseded, acdp.Retracted}
+}
+
 // fits checks the filters that mean the same on every registry. Words do not.
 func (q Query) fits(record *acdp.Record) bool {
 	is := func(want, got string) bool { return want == "" || want == got }

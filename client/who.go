@@ -101,7 +101,7 @@ func (c *Client) candidates(ctx context.Context, authority string, question Ques
 	}
 	var paths []string
 	switch {
-	case capabilities.Get("kedge_anchor_lookup").Bool():
+	case hasLookup(capabilities):
 		for _, hash := range question.Artifact.Hashes() {
 			paths = append(paths, "/anchors/"+segment(hash))
 		}
@@ -112,7 +112,7 @@ func (c *Client) candidates(ctx context.Context, authority string, question Ques
 		return nil, fmt.Errorf("the registry %s %w", authority, ErrNoLookup)
 	}
 	for _, path := range paths {
-		for _, values := range question.filters() {
+		for _, values := range question.filters(everyStatus(capabilities)) {
 			for match, err := range c.matches(ctx, authority, path, values) {
 				if err != nil {
 					return ids, err
@@ -128,13 +128,13 @@ func (c *Client) candidates(ctx context.Context, authority string, question Ques
 
 // filters returns a query for each status, and for each signer, so that strangers
 // cannot crowd the named ones out.
-func (q Question) filters() (filters []url.Values) {
+func (q Question) filters(statuses []acdp.Status) (filters []url.Values) {
 	signers := q.Signers
 	if len(signers) == 0 {
 		signers = []string{""}
 	}
 	for _, signer := range signers {
-		for _, status := range everyStatus {
+		for _, status := range statuses {
 			values := Query{Type: q.Type, Agent: signer, Status: status}.values()
 			values.Set("scheme", q.Artifact.Scheme)
 			filters = append(filters, values)

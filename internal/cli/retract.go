@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -72,4 +73,7 @@ func asRegistryFlag(cmd *cobra.Command) *bool {
 // actAsRegistry makes the user's identity that of the registry at authority.
 func (a *app) actAsRegistry(authority string) {
 	a.identity.did = acdp.RegistryDID(authority)
+	if authority == "localhost" && a.identity.keyPath == "" {
+		a.identity.keyPath = filepath.Join(dataFolder(), registryKeyFile)
+	}
 }

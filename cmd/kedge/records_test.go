@@ -1,0 +1,56 @@
+package main
+
+import (
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestRecords(t *testing.T) {
+	commands := map[string]scriptCommand{"host": host, "trap": trap, "expand": expand, "replace": replace}
+	maps.Copy(commands, serveCommands)
+	runTranscripts(t, "records", commands)
+}
+
+// host FOLDER NAME serves a folder on loopback, and puts its URL into a variable.
+func host(ts *testscript.TestScript, _ bool, args []string) {
+	server := httptest.NewServer(http.FileServer(http.Dir(ts.MkAbs(args[0]))))
+	ts.Defer(server.Close)
+	ts.Setenv(args[1], server.URL)
+}
+
+// trap NAME puts a loopback address into a variable, and fails the transcript at
+// its end if anything has connected to it.
+func trap(ts *testscript.TestScript, _ bool, args []string) {
+	var connections atomic.Int32
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ConnState = func(net.Conn, http.ConnState) { connections.Add(1) }
+	server.Start()
+	ts.Defer(func() {
+		if server.Close(); connections.Load() > 0 {
+			ts.Fatalf("something connected to $%s", args[0])
+		}
+	})
+	ts.Setenv(args[0], server.Listener.Addr().String())
+}
+
+// expand FILE replaces the variables in a file.
+func expand(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
+}
+
+// replace FILE OLD NEW changes text that must be in a file.
+func replace(ts *testscript.TestScript, _ bool, args []string) {
+	text := ts.ReadFile(args[0])
+	if !strings.Contains(text, args[1]) {
+		ts.Fatalf("%s does not contain %q", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o600))
+}
