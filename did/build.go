@@ -59,6 +59,28 @@ func (d *Document) Drop(fingerprint string) (*Document, error) {
 	return d.edit(keep, keep).finish()
 }
 
+// Unsupported returns the entries of assertionMethod that name no usable key.
+// Other software may accept them, and [Document.Rotate] leaves them as they are.
+func (d *Document) Unsupported() []string {
+	var ids []string
+	known := d.methodsByID()
+	for _, element := range d.root().Get("assertionMethod").Elements() {
+		id := d.relative(element)
+		if _, usable := known[d.id+id]; !usable {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (d *Document) methodsByID() map[string]Method {
+	known := map[string]Method{}
+	for _, method := range d.Methods() {
+		known[method.ID] = method
+	}
+	return known
+}
+
 // An edit holds the two lists of a document that is being rewritten.
 type edit struct {
 	did                 string
@@ -70,12 +92,8 @@ type edit struct {
 
 // edit copies the lists, without the usable keys that the two functions reject.
 func (d *Document) edit(keepListed, keepAsserted func(Method) bool) *edit {
-	root, _ := canon.Parse(d.text) // it parsed before
+	root, known := d.root(), d.methodsByID()
 	e := &edit{did: d.id, root: root, methods: []any{}, assertions: []any{}, listed: map[string]PublicKey{}, asserted: map[string]bool{}}
-	known := map[string]Method{}
-	for _, method := range d.Methods() {
-		known[method.ID] = method
-	}
 	for _, element := range root.Get("verificationMethod").Elements() {
 		id := d.id + "#" + fragmentOf(element)
 		if method, usable := known[id]; !usable || keepListed(method) {

@@ -130,10 +130,14 @@ func (d *Document) Method(keyID string) (Method, error) {
 	return Method{}, d.whyUnusable(fragment)
 }
 
-// whyUnusable reads the text again, so that a cached document keeps no errors.
-func (d *Document) whyUnusable(fragment string) error {
+// root parses the text again, which keeps a cached document small.
+func (d *Document) root() canon.Value {
 	root, _ := canon.Parse(d.text) // it parsed before
-	for _, method := range root.Get("verificationMethod").Elements() {
+	return root
+}
+
+func (d *Document) whyUnusable(fragment string) error {
+	for _, method := range d.root().Get("verificationMethod").Elements() {
 		if fragmentOf(method) == fragment {
 			_, err := methodKey(method)
 			return fmt.Errorf("in the DID document: %w", err)

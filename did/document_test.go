@@ -82,6 +82,9 @@ func TestRotateAndDrop(t *testing.T) {
 	if text := string(after.JSON()); !strings.Contains(text, "?a=1&b=2") || strings.Count(text, `"#rsa"`) != 2 {
 		t.Errorf("lost what it does not understand: %s", text)
 	}
+	if got := after.Unsupported(); !slices.Equal(got, []string{"#rsa", "did:web:example.org#old", host + ":sub#old"}) {
+		t.Errorf("unsupported: %v", got)
+	}
 	if again := must(after.Rotate(methods...)); !slices.Equal(again.JSON(), after.JSON()) {
 		t.Error("the same rotation changed the document a second time")
 	}

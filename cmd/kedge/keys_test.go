@@ -1,7 +1,12 @@
 package main
 
 import (
+	"encoding/pem"
+	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,7 +18,21 @@ import (
 )
 
 func TestKeys(t *testing.T) {
-	runTranscripts(t, "keys", map[string]scriptCommand{"ssh-agent": serveSSHAgent})
+	runTranscripts(t, "keys", map[string]scriptCommand{
+		"ssh-agent": serveSSHAgent, "did-host": serveDIDHost, "serve": serve, "stop-serve": stopServe,
+	})
+}
+
+// did-host serves the transcript's folder over TLS on loopback. It puts the URL
+// into DID_HOST, and the certificate into host.pem.
+func serveDIDHost(ts *testscript.TestScript, _ bool, _ []string) {
+	server := httptest.NewUnstartedServer(http.FileServer(http.Dir(ts.MkAbs("."))))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // a client that distrusts it is part of the test
+	server.StartTLS()
+	ts.Defer(server.Close)
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	ts.Check(os.WriteFile(ts.MkAbs("host.pem"), certificate, 0o600))
+	ts.Setenv("DID_HOST", server.URL)
 }
 
 // ssh-agent PASSPHRASE NAME.key... serves an agent that holds these keys, sets

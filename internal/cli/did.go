@@ -93,13 +93,20 @@ func (a *app) printDIDDocument(id string, own did.Method, flags didFlags) error 
 			return fmt.Errorf("--drop: %w", err)
 		}
 	}
-	if address, err := did.WebURL(id); err == nil {
+	a.explainDIDDocument(document)
+	_, err = terminal.JSONWriter{To: a.out}.Write(document.JSON())
+	return err
+}
+
+func (a *app) explainDIDDocument(document *did.Document) {
+	for _, id := range document.Unsupported() {
+		a.talk.Line("warning: %s stays in assertionMethod, since Kedge cannot read that key; to retire it, remove it by hand", terminal.Safe(id))
+	}
+	if address, err := did.WebURL(document.ID()); err == nil {
 		a.talk.Line("Host this at %s, as application/json.", terminal.Safe(address.String()))
 	} else {
 		a.talk.Line("A did:key needs no hosting. For a did:web, pass --did did:web:YOUR.DOMAIN.")
 	}
-	_, err = terminal.JSONWriter{To: a.out}.Write(document.JSON())
-	return err
 }
 
 func (a *app) startingDIDDocument(id string, flags didFlags) (*did.Document, error) {

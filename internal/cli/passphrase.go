@@ -73,13 +73,16 @@ func promptPassphrase(prompt string) ([]byte, error) {
 	if runtime.GOOS == "windows" {
 		input, output = "CONIN$", "CONOUT$"
 	}
-	keyboard, errInput := os.OpenFile(input, os.O_RDWR, 0)
-	defer keyboard.Close()
-	screen, errOutput := os.OpenFile(output, os.O_WRONLY, 0)
-	defer screen.Close()
-	if errInput != nil || errOutput != nil {
-		return nil, withFix(errors.New("no terminal to ask for the passphrase"), "pass --passphrase-file FILE")
+	keyboard, err := os.OpenFile(input, os.O_RDWR, 0)
+	if err != nil {
+		return nil, withFix(fmt.Errorf("asking for the passphrase: %w", err), "pass --passphrase-file FILE")
 	}
+	defer keyboard.Close()
+	screen, err := os.OpenFile(output, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer screen.Close()
 	fmt.Fprint(screen, prompt)
 	defer fmt.Fprintln(screen)
 	return readWithoutEcho(int(keyboard.Fd()))

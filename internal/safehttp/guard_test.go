@@ -45,7 +45,7 @@ func (d *dryRun) get(t *testing.T, address string, allowed ...string) error {
 const publicV4, publicV6 = "11.22.33.44", "2a00::1"
 
 func TestOneForbiddenAddressRefusesTheWholeAnswer(t *testing.T) {
-	for _, forbidden := range strings.Fields(`0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.5 169.254.169.254 172.16.0.5
+	for forbidden := range strings.FieldsSeq(`0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.5 169.254.169.254 172.16.0.5
 		172.31.255.254 192.168.1.1 198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 fc00::1 fe80::1 fe80::1%eth0 ff02::1
 		::ffff:127.0.0.1 ::10.0.0.1 64:ff9b::10.0.0.1 2002:7f00:1::`) {
 		literal := net.JoinHostPort(strings.Replace(forbidden, "%", "%25", 1), "443")
