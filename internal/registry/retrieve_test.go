@@ -109,7 +109,8 @@ func TestStatusPrecedenceAndTheHead(t *testing.T) {
 			if got := statusIn(n.Read(t, "", registrytest.Path(id)).JSON); got != step.status {
 				t.Errorf("status %s, want %s", got, step.status)
 			}
-			head, err := n.client().Current(t.Context(), n.Authority(), id.Lineage())
+			report := n.client().Current(t.Context(), n.Authority(), id.Lineage())
+			head, err := report.Authentic(), report.Err()
 			if step.head == 0 && acdp.CodeOf(err) != acdp.NotFound || step.head != 0 && (err != nil || head.Version() != step.head) {
 				t.Errorf("while %s: head %v, %v", step.status, head, err)
 			}
