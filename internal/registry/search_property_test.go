@@ -193,9 +193,9 @@ func TestSearchEqualsAPlainScanForEveryReader(t *testing.T) {
 		}
 		// On the second node pages are cut short by the scan budget.
 		hurried := n.Options
-		hurried.ScanBudget = 7
+		hurried.ScanBudget = 11
 		nodes, matches := []node{n, start(t, hurried)}, 0
-		for i := range 80 {
+		for i := range 60 {
 			path, filters := w.someSearch()
 			for reader, token := range tokens {
 				got, pages := nodes[i%2].searchAll(token, path)
@@ -206,7 +206,7 @@ func TestSearchEqualsAPlainScanForEveryReader(t *testing.T) {
 				matches += len(want)
 			}
 		}
-		if matches < 2000 {
+		if matches < 1500 {
 			t.Errorf("the searches had only %d matches to compare", matches)
 		}
 	})

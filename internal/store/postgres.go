@@ -24,9 +24,9 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	writes := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(configureWriter))
+	writes := stdlib.OpenDB(*config, onConnect(indexPlans+durableWrites))
 	writes.SetMaxOpenConns(2)
-	reads := stdlib.OpenDB(*config)
+	reads := stdlib.OpenDB(*config, onConnect(indexPlans))
 	connections := min(4*runtime.GOMAXPROCS(0), 24)
 	reads.SetMaxOpenConns(connections)
 	reads.SetMaxIdleConns(connections)
@@ -37,14 +37,24 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	return s, nil
 }
 
-// configureWriter makes commits durable whatever the server's default, and keeps
-// a frozen node from holding the log's lock.
-func configureWriter(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, `
+const (
+	// Every statement is a short walk of an index. Left to choose, the planner would
+	// keep a full scan that it picked while a table was still small.
+	indexPlans = `
+		SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+		SET jit = off; SET plan_cache_mode = force_generic_plan;`
+	// Commits are durable whatever the server's default, and a frozen node loses the log's lock.
+	durableWrites = `
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 		SET default_transaction_isolation = 'read committed';
-		SET idle_in_transaction_session_timeout = '30s'`)
-	return err
+		SET idle_in_transaction_session_timeout = '30s';`
+)
+
+func onConnect(statements string) stdlib.OptionOpenDB {
+	return stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, statements)
+		return err
+	})
 }
 
 type postgres struct{ migrationLock lock.SessionLocker }
