@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -185,16 +186,18 @@ func (d Draft) succeed(content object, agent string) error {
 	return nil
 }
 
-// draftTime returns t, or else the written time, cut to milliseconds as
-// RFC-ACDP-0001 §5.3 demands. It returns "" where nothing needs to change.
+// draftTime returns t, or else the written time, with exactly three decimals
+// (RFC-ACDP-0001 §5.3): the reference refuses a request with some other spellings.
+// It returns "" where there is no valid time.
 func draftTime(t time.Time, written canon.Value) string {
 	if !t.IsZero() {
 		return FormatTime(t)
 	}
-	if text := written.Text(); len(text) > len(timeLayout) && isTime(text) {
-		return text[:len(timeLayout)-1] + "Z"
+	if !isTime(written.Text()) {
+		return ""
 	}
-	return ""
+	seconds, decimals, _ := strings.Cut(strings.TrimSuffix(written.Text(), "Z"), ".")
+	return seconds + "." + (decimals + "000")[:3] + "Z"
 }
 
 // withExtra returns extra together with those of the members that are set.
