@@ -1,7 +1,3 @@
-// Package hashes tests and times canon and contracthash beside other
-// implementations: Node with the npm package canonicalize, gowebpki/jcs and jsontext.
-//
-//	npm ci
-//	go test .
-//	go test -run '^$' -bench .
+// Package hashes holds canon and contracthash equal to what a JavaScript engine
+// computes, on generated documents.
 package hashes

@@ -1,25 +1,23 @@
-package hashes
+package corpus
 
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 )
 
-// A generator writes JSON text without duplicate names, rich in the cases where
-// canonicalisers go wrong.
-type generator struct{ *rand.Rand }
+// TrickyValue returns JSON text without duplicate names, rich in the cases where
+// canonicalisers go wrong. Some of it has no canonical form.
+func (g Generator) TrickyValue() string { return pick(g, g.object, g.value)(1 + g.IntN(4)) }
 
-func newGenerator(seed uint64) generator { return generator{rand.New(rand.NewPCG(seed, 0))} }
+// TrickyObject is like TrickyValue, but always an object.
+func (g Generator) TrickyObject() string { return g.object(1 + g.IntN(3)) }
 
-func pick[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+func (g Generator) space() string { return pick(g, "", "", "", "", "", " ", "\r\n\t", "\n          ") }
 
-func (g generator) space() string { return pick(g, "", "", "", "", "", " ", "\r\n\t", "\n          ") }
-
-func (g generator) value(depth int) string {
+func (g Generator) value(depth int) string {
 	switch kind := g.IntN(8); {
 	case depth > 0 && kind < 3:
 		return g.object(depth)
@@ -37,7 +35,7 @@ func (g generator) value(depth int) string {
 	return g.quote(g.text())
 }
 
-func (g generator) object(depth int) string {
+func (g Generator) object(depth int) string {
 	var members []string
 	seen := make(map[string]bool)
 	size := g.IntN(7)
@@ -56,7 +54,7 @@ func (g generator) object(depth int) string {
 
 func units(s string) []uint16 { return utf16.Encode([]rune(s)) }
 
-func (g generator) name() []uint16 {
+func (g Generator) name() []uint16 {
 	switch g.IntN(6) {
 	case 0:
 		return units(strconv.FormatUint(g.Uint64()>>(30+g.IntN(34)), 10))
@@ -70,7 +68,7 @@ func (g generator) name() []uint16 {
 	return g.text()
 }
 
-func (g generator) text() (text []uint16) {
+func (g Generator) text() (text []uint16) {
 	for range g.IntN(4) {
 		switch kind := g.IntN(150); {
 		case kind == 0:
@@ -87,7 +85,7 @@ func (g generator) text() (text []uint16) {
 }
 
 // quote spells each character in one of the ways that JSON allows.
-func (g generator) quote(text []uint16) string {
+func (g Generator) quote(text []uint16) string {
 	quoted := []byte(`"`)
 	for i := 0; i < len(text); i++ {
 		r := rune(text[i])
@@ -106,7 +104,7 @@ func (g generator) quote(text []uint16) string {
 	return string(quoted) + `"`
 }
 
-func (g generator) digits(most int) string {
+func (g Generator) digits(most int) string {
 	digits := make([]byte, 1+g.IntN(most))
 	for i := range digits {
 		digits[i] = pick[byte](g, '0', '9', '0'+byte(g.IntN(10)), '0'+byte(g.IntN(10)))
@@ -114,7 +112,7 @@ func (g generator) digits(most int) string {
 	return string(digits)
 }
 
-func (g generator) number() string {
+func (g Generator) number() string {
 	number := pick(g, "", "-") + pick(g, "0", strconv.Itoa(1+g.IntN(9))+g.digits(pick(g, 2, 22)))
 	switch g.IntN(6) {
 	case 0:

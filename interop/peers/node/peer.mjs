@@ -1,11 +1,11 @@
-// The hashes as a JavaScript engine computes them. Reads one request a line and
-// answers each with one line of JSON.
-import { createHash } from "node:crypto";
+// The hashes as a JavaScript engine computes them. Reads one JSON question a line,
+// and answers each with {"ok": ...}.
+import { hash } from "node:crypto";
 import { createInterface } from "node:readline";
 import canonicalize from "canonicalize";
 
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-const sha256 = (text) => createHash("sha256").update(text).digest("hex");
+const sha256 = (text) => hash("sha256", text);
 const only = (object, keep) => Object.fromEntries(Object.entries(object).filter(([name]) => keep(name)));
 
 // Names go in sorted; the engine itself then moves array indexes to the front.
@@ -43,7 +43,7 @@ function orRefused(compute) {
   }
 }
 
-function answer({ text, alg, exclude }) {
+function hashes({ text, alg, exclude }) {
   const value = JSON.parse(text);
   const form = forms[alg];
   const args = isObject(value) ? only(value, (name) => !name.startsWith("__") && !exclude.includes(name)) : value;
@@ -56,18 +56,32 @@ function answer({ text, alg, exclude }) {
   };
 }
 
+// A job takes text and returns text.
 const jobs = {
-  canonicalize: (text, form) => form(JSON.parse(text)),
-  definitions: (text, form) => JSON.parse(text).result.tools.map((tool) => definitionHash(tool, form)).join(),
+  canonicalize: (text) => canonicalize(JSON.parse(text)),
+  definitions: (text) => JSON.parse(text).tools.map((tool) => definitionHash(tool, forms["cesteral-c14n-v1"])).join(),
+  hash(text) {
+    const { content_hash, signature, ctx_id, lineage_id, origin_registry, created_at, ...content } = JSON.parse(text);
+    return `sha256:${sha256(canonicalize(content))}`;
+  },
 };
 
-function repeat({ job, text, alg, times }) {
-  let result;
-  for (let i = 0; i < times; i++) result = jobs[job](text, forms[alg]);
-  return result;
-}
+let texts = [];
+let runs = 0;
+
+const ops = {
+  hashes,
+  load(question) {
+    [texts, runs] = [question.texts, 0];
+  },
+  time({ job, times }) {
+    const start = process.hrtime.bigint();
+    for (const end = runs + times; runs < end; runs++) jobs[job](texts[runs % texts.length]);
+    return Number(process.hrtime.bigint() - start);
+  },
+};
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const request = JSON.parse(line);
-  console.log(JSON.stringify(request.job ? repeat(request) : answer(request)));
+  const question = JSON.parse(line);
+  console.log(JSON.stringify({ ok: ops[question.op] ? ops[question.op](question) : jobs[question.op](question.text) }));
 }

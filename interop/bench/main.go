@@ -1,0 +1,118 @@
+// Command bench measures Kedge beside other implementations and its own baselines,
+// and prints the tables of docs/performance.md.
+//
+//	go run ./bench [flags] [SECTION...]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/kedge-acdp/kedge/interop/corpus"
+	"github.com/kedge-acdp/kedge/interop/peers"
+)
+
+type bench struct {
+	corpus.Generator
+	rust, node *peers.Peer
+
+	rounds int
+	round  time.Duration
+	files  []string
+}
+
+type section struct {
+	name string
+	run  func(*bench)
+}
+
+var sections = []section{
+	{"canon", (*bench).canonSection},
+	{"large", (*bench).largeSection},
+	{"hash", (*bench).hashSection},
+	{"verify", (*bench).verifySection},
+	{"sign", (*bench).signSection},
+}
+
+func main() {
+	var b bench
+	seed := flag.Uint64("seed", 1, "seed of the generated inputs")
+	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to a `file`")
+	flag.IntVar(&b.rounds, "rounds", 15, "how many turns each implementation gets")
+	flag.DurationVar(&b.round, "round", 30*time.Millisecond, "the length of a turn")
+	flag.Func("file", "also canonicalise this JSON `file` (repeatable)", func(path string) error {
+		b.files = append(b.files, path)
+		return nil
+	})
+	flag.Usage = usage
+	flag.Parse()
+	chosen := choose(flag.Args())
+
+	b.rust, b.node = must(peers.Rust.Start()), must(peers.Node.Start())
+	defer b.rust.Close()
+	defer b.node.Close()
+	if *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Printf("%s, %d cores, %s/%s, %s.\n", processor(), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	for _, s := range chosen {
+		b.Generator = corpus.New(*seed)
+		s.run(&b)
+	}
+}
+
+func usage() {
+	fmt.Fprint(os.Stderr, "usage: go run ./bench [flags] [SECTION...]\n\nsections, by default all:")
+	for _, s := range sections {
+		fmt.Fprint(os.Stderr, " ", s.name)
+	}
+	fmt.Fprint(os.Stderr, "\n\n")
+	flag.PrintDefaults()
+}
+
+func choose(names []string) (chosen []section) {
+	if len(names) == 0 {
+		return sections
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(sections, func(s section) bool { return s.name == name })
+		if i < 0 {
+			usage()
+			os.Exit(2)
+		}
+		chosen = append(chosen, sections[i])
+	}
+	return chosen
+}
+
+func processor() string {
+	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
+	if match := regexp.MustCompile(`(?m)^cpu family\s*: (.*)\n.*\nmodel name\s*: (.*)$`).FindSubmatch(info); match != nil {
+		return fmt.Sprintf("%s (family %s)", match[2], match[1])
+	}
+	return "Unknown processor"
+}
+
+// No figure is worth printing after an error, so any error ends the run.
+func fail(err error) {
+	fmt.Fprintln(os.Stderr, "bench:", err)
+	os.Exit(1)
+}
+
+func check(err error) {
+	if err != nil {
+		fail(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

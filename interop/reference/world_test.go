@@ -1,0 +1,132 @@
+package reference
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/interop/corpus"
+	"github.com/kedge-acdp/kedge/interop/peers"
+)
+
+var (
+	seed    = flag.Uint64("seed", 1, "seed of the generated records")
+	records = flag.Int("records", 200, "how many records to generate for each kind of signer")
+)
+
+const authority = "registry.test"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	if err != nil {
+		t.Helper()
+		t.Fatal(err)
+	}
+}
+
+// ask returns an answer that the peer must give.
+func ask(t *testing.T, peer *peers.Peer, op string, args peers.Args) canon.Value {
+	t.Helper()
+	answer := json.RawMessage("null")
+	if err := peer.Ask(op, args, &answer); err != nil {
+		t.Fatalf("%s: %v", op, err)
+	}
+	return must(canon.Parse(answer))
+}
+
+// wantRefusal shows that a check of the peer's can fail, and for the right reason.
+func wantRefusal(t *testing.T, err error, reason string) {
+	t.Helper()
+	if refusal, ok := errors.AsType[peers.Refusal](err); !ok || !strings.Contains(string(refusal), reason) {
+		t.Errorf("the reference answered %v, want a refusal with %q", err, reason)
+	}
+}
+
+// A world has a certificate authority, and signers of both algorithms under both
+// DID methods. The did:web ones have their documents on a TLS server.
+type world struct {
+	corpus.Generator
+	ca, certificate, certificateKey []byte // in PEM
+	host                            string // of the documents
+	keys                            map[string]corpus.Key
+	documents                       did.Documents
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{Generator: corpus.New(*seed), keys: map[string]corpus.Key{}, documents: did.Documents{}}
+	w.issueCertificate()
+	mux := http.NewServeMux()
+	server := httptest.NewUnstartedServer(mux)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(w.certificate, w.certificateKey))}}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	w.host = fmt.Sprint("localhost:", server.Listener.Addr().(*net.TCPAddr).Port)
+
+	for _, algorithm := range []did.Algorithm{did.Ed25519, did.P256} {
+		name := string(algorithm)
+		web := w.Key(algorithm, did.Web(w.host)+":"+name)
+		w.keys["did:key "+name], w.keys["did:web "+name] = w.Key(algorithm, ""), web
+		w.documents[web.DID()] = must(did.NewDocument(web.DID(), web.Method()))
+		mux.HandleFunc("/"+name+"/did.json", func(response http.ResponseWriter, _ *http.Request) {
+			response.Header().Set("Content-Type", "application/did+json")
+			_, _ = response.Write(w.documents[web.DID()].JSON())
+		})
+	}
+	return w
+}
+
+// issueCertificate makes a chain of two, since rustls takes no self-signed server.
+func (w *world) issueCertificate() {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	issue := func(certificate, issuer *x509.Certificate) []byte {
+		certificate.NotBefore, certificate.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+		der := must(x509.CreateCertificate(rand.Reader, certificate, issuer, key.Public(), key))
+		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	}
+	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "Test CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	w.ca = issue(ca, ca)
+	w.certificate = issue(&x509.Certificate{DNSNames: []string{authority, "localhost"}, IPAddresses: []net.IP{{127, 0, 0, 1}}}, ca)
+	w.certificateKey = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})
+}
+
+// startRust starts the Rust peer, with the registry's name pointing at address.
+func (w *world) startRust(t *testing.T, address string, token any) *peers.Peer {
+	rust := peers.Rust.StartFor(t)
+	ask(t, rust, "connect", peers.Args{"authority": authority, "address": address, "ca": string(w.ca), "token": token})
+	return rust
+}
+
+// startRustAlone is for tests without a registry.
+func (w *world) startRustAlone(t *testing.T) *peers.Peer {
+	return w.startRust(t, strings.Replace(w.host, "localhost", "127.0.0.1", 1), nil)
+}
+
+func (w *world) forEachKey(t *testing.T, test func(*testing.T, corpus.Key)) {
+	for _, name := range slices.Sorted(maps.Keys(w.keys)) {
+		t.Run(name, func(t *testing.T) { test(t, w.keys[name]) })
+	}
+}
