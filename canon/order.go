@@ -15,16 +15,17 @@ type sortName struct {
 	at     uint32
 }
 
+// asciiPrefix is a quick namePrefix for a name without escapes at the start of text.
+// Its result holds only if none of its highBits is set.
+func asciiPrefix(text []byte, length int) uint64 {
+	if len(text) < 8 {
+		return highBits
+	}
+	return binary.BigEndian.Uint64(text) &^ (^uint64(0) >> uint(8*length))
+}
+
 // namePrefix returns a number that never orders two names against RFC 8785.
 func (d *document) namePrefix(at uint32) uint64 {
-	n := &d.nodes[at]
-	if rest := d.text[n.start+1:]; len(rest) >= 8 && !n.has(escaped) {
-		length := min(n.end-n.start-2, 8)
-		prefix := binary.BigEndian.Uint64(rest) &^ (^uint64(0) >> (8 * length))
-		if prefix&highBits == 0 {
-			return prefix
-		}
-	}
 	var prefix uint64
 	name := codeUnits{rest: d.quoted(at)}
 	for shift := 56; shift >= 0; shift -= 8 {

@@ -35,6 +35,18 @@ func Parse(text []byte) (Value, error) {
 	return Value{doc: &document{text, nodes}}, nil
 }
 
+// Borrow is [Parse] without an allocation, for a document that is needed only
+// briefly. The Value and its parts must not be used after use returns; strings and
+// text taken from them stay valid.
+func Borrow(text []byte, use func(Value) error) error {
+	p := parsers.Get().(*parser)
+	defer p.release()
+	if err := p.parse(text); err != nil {
+		return err
+	}
+	return use(Value{doc: &p.document})
+}
+
 // A parser builds a document by recursive descent. Each method takes an offset
 // and returns the offset after what it read, or failed after setting err.
 type parser struct {
@@ -66,6 +78,7 @@ func (p *parser) parse(text []byte) *Error {
 	case !utf8.Valid(text):
 		return p.errorAt(firstInvalidByte(text), "invalid UTF-8")
 	}
+	p.reserve(0)
 	i := p.value(skipSpace(text, 0))
 	if i == failed {
 		return p.err
@@ -88,12 +101,16 @@ func (p *parser) expected(i int, what string) int {
 	return p.fail(i, "expected "+what)
 }
 
+// reserve makes sure that there is room for a name and a value at offset i.
+func (p *parser) reserve(i int) {
+	if len(p.nodes)+2 > cap(p.nodes) {
+		p.grow(i)
+	}
+}
+
 // add appends a node that contains no others, and returns end.
 func (p *parser) add(start, end int, flags uint32) int {
 	n := len(p.nodes)
-	if n == cap(p.nodes) {
-		p.grow(start)
-	}
 	p.nodes = p.nodes[:n+1]
 	p.nodes[n] = node{uint32(start), uint32(end), uint32(n + 1), flags}
 	return end
@@ -104,7 +121,7 @@ func (p *parser) add(start, end int, flags uint32) int {
 func (p *parser) grow(i int) {
 	size := max(256, 2*len(p.nodes))
 	if size > pooledNodes {
-		size = len(p.nodes) + maxNodes(p.text[i:])
+		size = len(p.nodes) + maxNodes(p.text[i:]) + 2
 	}
 	p.nodes = append(make([]node, 0, size), p.nodes...)
 }
@@ -129,7 +146,7 @@ func maxNodes(text []byte) int {
 func (p *parser) value(i int) int {
 	switch byteAt(p.text, i) {
 	case '"':
-		return p.string(i)
+		return p.string(i, i+1)
 	case '{':
 		return p.object(i)
 	case '[':
@@ -203,6 +220,7 @@ func (p *parser) array(i int) int {
 		return p.close(&c, i+1, 0)
 	}
 	for {
+		p.reserve(i)
 		element := len(p.nodes)
 		if i = p.value(i); i == failed {
 			return failed
@@ -230,22 +248,9 @@ func (p *parser) object(i int) int {
 		return p.close(&c, i+1, 0)
 	}
 	for {
-		if byteAt(text, i) != '"' {
-			return p.expected(i, "a member name in double quotes")
-		}
-		name := uint32(len(p.nodes))
-		if i = p.string(i); i == failed {
+		if i = p.member(&c, i); i == failed {
 			return failed
 		}
-		if i = c.skipSpace(text, i); byteAt(text, i) != ':' {
-			return p.expected(i, "':' after the member name")
-		}
-		if i = p.value(c.skipSpace(text, i+1)); i == failed {
-			return failed
-		}
-		p.names = append(p.names, sortName{p.namePrefix(name), name})
-		c.include(&p.nodes[name])
-		c.include(&p.nodes[name+1])
 		c.count++
 		switch i = c.skipSpace(text, i); byteAt(text, i) {
 		case ',':
@@ -256,6 +261,43 @@ func (p *parser) object(i int) int {
 			return p.expected(i, "',' or '}'")
 		}
 	}
+}
+
+// member reads a name and its value. Most are plain strings, which it reads
+// without a call.
+func (p *parser) member(c *container, i int) int {
+	text := p.text
+	if byteAt(text, i) != '"' {
+		return p.expected(i, "a member name in double quotes")
+	}
+	p.reserve(i)
+	name, prefix := uint32(len(p.nodes)), uint64(highBits)
+	if end := skipPlainWords(text, i+1); byteAt(text, end) == '"' {
+		prefix = asciiPrefix(text[i+1:], end-i-1)
+		i = p.add(i, end+1, verbatim)
+	} else if i = p.string(i, end); i == failed {
+		return failed
+	}
+	if prefix&highBits != 0 {
+		prefix = p.namePrefix(name)
+	}
+	p.names = append(p.names, sortName{prefix, name})
+	if i = c.skipSpace(text, i); byteAt(text, i) != ':' {
+		return p.expected(i, "':' after the member name")
+	}
+	if i = c.skipSpace(text, i+1); byteAt(text, i) != '"' {
+		i = p.value(i)
+	} else if end := skipPlainWords(text, i+1); byteAt(text, end) == '"' {
+		i = p.add(i, end+1, verbatim)
+	} else {
+		i = p.string(i, end)
+	}
+	if i == failed {
+		return failed
+	}
+	c.include(&p.nodes[name])
+	c.include(&p.nodes[name+1])
+	return i
 }
 
 // closeObject sorts an object's names, which brings duplicates together, and

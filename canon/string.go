@@ -14,8 +14,18 @@ const (
 )
 
 // skipPlain returns the offset of the next quote, backslash or control character,
-// or one at or past the end. It tests eight bytes at a time.
+// or one at or past the end.
 func skipPlain(text []byte, i int) int {
+	i = skipPlainWords(text, i)
+	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// skipPlainWords is skipPlain eight bytes at a time, and small enough to be inlined.
+// It stops early where fewer are left.
+func skipPlainWords(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i : i+8])
 		// Flipping bit 1 turns the quote into 0x20 and keeps the controls below it.
@@ -24,15 +34,13 @@ func skipPlain(text []byte, i int) int {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
-	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
-		i++
-	}
 	return i
 }
 
-func (p *parser) string(start int) int {
+// string reads the string at start, which is known to be plain before offset i.
+func (p *parser) string(start, i int) int {
 	text, flags := p.text, uint32(verbatim)
-	for i := start + 1; ; {
+	for {
 		i = skipPlain(text, i)
 		switch {
 		case i >= len(text):

@@ -17,12 +17,11 @@ func Canonicalize(text []byte, alg Algorithm) ([]byte, error) {
 // AppendCanonical appends the canonical form of JSON text to dst, which must not
 // overlap it. Given room in dst, it allocates only for very large documents.
 func AppendCanonical(dst, text []byte, alg Algorithm) ([]byte, error) {
-	p := parsers.Get().(*parser)
-	defer p.release()
-	if err := p.parse(text); err != nil {
-		return dst, err
-	}
-	return Value{doc: &p.document}.Append(dst, alg)
+	err := Borrow(text, func(v Value) (err error) {
+		dst, err = v.Append(dst, alg)
+		return err
+	})
+	return dst, err
 }
 
 // Append appends v's canonical form to dst. After an error it returns dst as it was.

@@ -28,6 +28,24 @@ func parsed[T JSON](input T) (canon.Value, error) {
 	return any(input).(canon.Value), nil
 }
 
+// borrowed is parsed for a value that does not outlive use, which saves a copy.
+func borrowed[T JSON, R any](input T, use func(canon.Value) (R, error)) (result R, err error) {
+	var text []byte
+	switch input := any(input).(type) {
+	case canon.Value:
+		return use(input)
+	case []byte:
+		text = input
+	case json.RawMessage:
+		text = input
+	}
+	err = canon.Borrow(text, func(v canon.Value) (err error) {
+		result, err = use(v)
+		return err
+	})
+	return result, err
+}
+
 // FromGo returns a Go value as [json.Marshal] would put it on the wire.
 func FromGo(x any) (canon.Value, error) {
 	text, err := json.Marshal(x)
@@ -50,14 +68,12 @@ func IsHashedField(name string) bool {
 // DefinitionHash returns the SHA-256, in lower-case hex, of the canonical form of
 // a tool's name, description, inputSchema, outputSchema and annotations.
 func DefinitionHash[T JSON](tool T, alg canon.Algorithm) (string, error) {
-	v, err := parsed(tool)
-	if err == nil {
-		err = checkTool(v)
-	}
-	if err != nil {
-		return "", err
-	}
-	return hexSum(v, alg, IsHashedField)
+	return borrowed(tool, func(v canon.Value) (string, error) {
+		if err := checkTool(v); err != nil {
+			return "", err
+		}
+		return hexSum(v, alg, IsHashedField)
+	})
 }
 
 func checkTool(v canon.Value) error {
@@ -70,11 +86,7 @@ func checkTool(v canon.Value) error {
 // ActionHash returns the SHA-256, in lower-case hex, of the canonical form of any
 // JSON value. It strips nothing: pass a call's arguments through [ExecutableArgs].
 func ActionHash[T JSON](input T, alg canon.Algorithm) (string, error) {
-	v, err := parsed(input)
-	if err != nil {
-		return "", err
-	}
-	return hexSum(v, alg, nil)
+	return borrowed(input, func(v canon.Value) (string, error) { return hexSum(v, alg, nil) })
 }
 
 func hexSum(v canon.Value, alg canon.Algorithm, keep func(string) bool) (string, error) {
@@ -89,11 +101,7 @@ func hexSum(v canon.Value, alg canon.Algorithm, keep func(string) bool) (string,
 
 // Canonical returns the text that [ActionHash] hashes.
 func Canonical[T JSON](input T, alg canon.Algorithm) ([]byte, error) {
-	v, err := parsed(input)
-	if err != nil {
-		return nil, err
-	}
-	return v.Append(nil, alg)
+	return borrowed(input, func(v canon.Value) ([]byte, error) { return v.Append(nil, alg) })
 }
 
 // HasOrderSensitiveKeys reports whether the two algorithms order the members of

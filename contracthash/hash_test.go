@@ -48,15 +48,18 @@ func TestPublishedVectors(t *testing.T) {
 
 func TestRealServers(t *testing.T) {
 	for _, server := range []string{"everything", "everything-fullcaps", "filesystem", "memory", "playwright", "context7-2026-07-28"} {
-		tools := must(contracthash.Tools(vectors.Read(t, "mcp-tools", server+".json")))
+		list := vectors.Read(t, "mcp-tools", server+".json")
+		tools := must(contracthash.Tools(list))
 		expected := must(canon.Parse(vectors.Read(t, "mcp-tools", server+".expected.json"))).Get("tools")
 		if len(tools) == 0 || len(tools) != expected.Len() {
 			t.Fatalf("%s: %d tools, want %d", server, len(tools), expected.Len())
 		}
-		for i, want := range expected.Elements() {
-			for _, alg := range []canon.Algorithm{canon.CesteralV1, canon.RFC8785} {
-				if got := must(contracthash.DefinitionHash(tools[i], alg)); got != want.Get(string(alg)).Text() {
-					t.Errorf("%s, %s under %s: got %s", server, want.Get("name").Text(), alg, got)
+		for _, alg := range []canon.Algorithm{canon.CesteralV1, canon.RFC8785} {
+			all := must(contracthash.DefinitionHashes(list, alg))
+			for i, tool := range expected.Elements() {
+				want := contracthash.ToolHash{Name: tool.Get("name").Text(), DefinitionHash: tool.Get(string(alg)).Text(), HashAlg: alg}
+				if one := must(contracthash.DefinitionHash(tools[i], alg)); one != want.DefinitionHash || all[i] != want {
+					t.Errorf("%s: got %s and %v, want %v", server, one, all[i], want)
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package contracthash
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/kedge-acdp/kedge/canon"
 )
@@ -29,7 +30,7 @@ func Tools[T JSON](document T) ([]canon.Value, error) {
 	if v.Kind() != canon.Array {
 		return nil, errors.New("expected a tool with a name, an array of tools, a tools/list result or its JSON-RPC response")
 	}
-	var tools []canon.Value
+	tools := make([]canon.Value, 0, min(v.Len(), 256))
 	for i, tool := range v.Elements() {
 		if err := checkNamed(tool); err != nil {
 			return nil, fmt.Errorf("tool %d of %d: %w", i+1, v.Len(), err)
@@ -37,6 +38,32 @@ func Tools[T JSON](document T) ([]canon.Value, error) {
 		tools = append(tools, tool)
 	}
 	return tools, nil
+}
+
+// A ToolHash is a tool's name and its definition hash.
+type ToolHash struct {
+	Name           string          `json:"name"`
+	DefinitionHash string          `json:"definition_hash"`
+	HashAlg        canon.Algorithm `json:"hash_alg"`
+}
+
+// DefinitionHashes returns the [DefinitionHash] of each of a document's [Tools].
+func DefinitionHashes[T JSON](document T, alg canon.Algorithm) ([]ToolHash, error) {
+	return borrowed(document, func(v canon.Value) ([]ToolHash, error) {
+		tools, err := Tools(v)
+		if err != nil {
+			return nil, err
+		}
+		hashes := make([]ToolHash, len(tools))
+		for i, tool := range tools {
+			hash, err := hexSum(tool, alg, IsHashedField)
+			if err != nil {
+				return nil, err
+			}
+			hashes[i] = ToolHash{strings.Clone(tool.Get("name").Text()), hash, alg}
+		}
+		return hashes, nil
+	})
 }
 
 func checkNamed(tool canon.Value) error {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 )
@@ -30,7 +29,7 @@ a change in any other field, such as title, use kedge mcp pin.`,
 			if err != nil {
 				return err
 			}
-			hashes, err := hashEachTool(document, alg)
+			hashes, err := contracthash.DefinitionHashes(document, alg)
 			if err != nil {
 				return inFile(path, err)
 			}
@@ -41,29 +40,7 @@ a change in any other field, such as title, use kedge mcp pin.`,
 	return cmd
 }
 
-type hashedTool struct {
-	Name           string          `json:"name"`
-	DefinitionHash string          `json:"definition_hash"`
-	HashAlg        canon.Algorithm `json:"hash_alg"`
-}
-
-func hashEachTool(document canon.Value, alg canon.Algorithm) ([]hashedTool, error) {
-	tools, err := contracthash.Tools(document)
-	if err != nil {
-		return nil, err
-	}
-	hashes := make([]hashedTool, len(tools))
-	for i, tool := range tools {
-		hash, err := contracthash.DefinitionHash(tool, alg)
-		if err != nil {
-			return nil, err
-		}
-		hashes[i] = hashedTool{tool.Get("name").Text(), hash, alg}
-	}
-	return hashes, nil
-}
-
-func (a *app) printToolHashes(hashes []hashedTool) error {
+func (a *app) printToolHashes(hashes []contracthash.ToolHash) error {
 	if len(hashes) == 0 {
 		a.talk.Line("The list has no tools.")
 	}
