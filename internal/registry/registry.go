@@ -74,7 +74,7 @@ type Config struct {
 const (
 	defaultBatchSize  = 512
 	defaultQueueSize  = 4096
-	defaultScanBudget = 8192
+	defaultScanBudget = 4096
 )
 
 // A Registry is one node of a registry. It is safe for concurrent use.

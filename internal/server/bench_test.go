@@ -42,7 +42,7 @@ func benchmarkPublish(b *testing.B, at store.Location, batchSize int) {
 		requests[i], err = records.request(i)
 		return err
 	})
-	measureLoad(b, 128, func(client *http.Client, i int) error { return post(client, reg.URL, requests[i]) })
+	measureLoad(b, 256, func(client *http.Client, i int) error { return post(client, reg.URL, requests[i]) })
 }
 
 // BenchmarkRead measures reads by id among 10,000 records, against a bare

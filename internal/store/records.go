@@ -60,6 +60,8 @@ const (
 	selectRangeWithoutBodies query = `SELECT ` + recordColumns + `, NULL FROM records JOIN bodies USING (seq)
 		WHERE seq >= $1 AND seq < $2 ORDER BY seq`
 	selectByIdempotency query = `SELECT idempotency, seq FROM records WHERE idempotency {in blobs} AND created_at > $2`
+	// Each publish looks up one key, and a list costs SQLite a temporary table.
+	selectByOneIdempotency query = `SELECT idempotency, seq FROM records WHERE idempotency = $1 AND created_at > $2`
 )
 
 // ByID returns a record, or ErrNotFound.
@@ -103,10 +105,20 @@ func (r reader) EachReceipt(ctx context.Context, start, end int64, visit func(Re
 
 // ByIdempotency maps each of the keys that was used after a time to the record that used it.
 func (r reader) ByIdempotency(ctx context.Context, keys [][]byte, after int64) (map[string]int64, error) {
+	var q query
+	var wanted any
+	switch len(keys) {
+	case 0:
+		return map[string]int64{}, nil
+	case 1:
+		q, wanted = selectByOneIdempotency, keys[0]
+	default:
+		q, wanted = selectByIdempotency, r.dialect.blobs(keys)
+	}
 	var key []byte
 	var seq int64
 	seqs := make(map[string]int64)
-	for _, err := range r.rows(ctx, selectByIdempotency, []any{r.dialect.blobs(keys), after}, &key, &seq) {
+	for _, err := range r.rows(ctx, q, []any{wanted, after}, &key, &seq) {
 		if err != nil {
 			return nil, err
 		}

@@ -114,7 +114,7 @@ func collect[T any](ctx context.Context, r reader, q query, args []any, item *T,
 
 var readQueries = []query{
 	selectIdentity, selectHead, selectKeys,
-	selectByID, selectBySeqs, selectByIdempotency, selectRangeWithoutBodies,
+	selectByID, selectBySeqs, selectByIdempotency, selectByOneIdempotency, selectRangeWithoutBodies,
 	selectEvents, selectTreeHashes, selectPosted, selectDensity,
 }
 

@@ -23,7 +23,7 @@ const SQLiteFile = "registry.db"
 var (
 	sqliteReadPragmas  = []string{"busy_timeout(10000)", "query_only(1)", "cache_size(-8192)"}
 	sqliteWritePragmas = []string{
-		"busy_timeout(10000)", "journal_mode(WAL)", "cache_size(-49152)",
+		"busy_timeout(10000)", "journal_mode(WAL)", "cache_size(-16384)",
 		// A commit is on disk when it returns. On macOS that takes fullfsync.
 		"synchronous(FULL)", "fullfsync(1)",
 		// Rare checkpoints write each busy index page once instead of many times.
