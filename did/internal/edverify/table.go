@@ -1,6 +1,7 @@
 package edverify
 
 import (
+	"runtime"
 	"sync"
 
 	"filippo.io/edwards25519"
@@ -69,19 +70,28 @@ func divideAll(entries []addend, zs []element) {
 
 // addMultiple adds [n]P to sum, or subtracts it. n is a reduced scalar.
 func (t *table) addMultiple(sum *point, n uint256, subtract bool) {
-	// Copying the entries first lets their cache misses overlap.
-	var picked [maxRows]addend
+	var picked [maxRows]*addend
 	var negative [maxRows]bool
 	radix, carry, count := 1<<t.window, 0, 0
 	for first := 0; first < len(t.entries); first += radix / 2 {
 		digit := int(n.w0&uint64(radix-1)) + carry
 		n, carry = n.shiftRight(t.window), (digit+radix/2)>>t.window
 		if digit -= carry * radix; digit != 0 {
-			picked[count], negative[count] = t.entries[first+max(digit, -digit)-1], digit < 0
+			picked[count], negative[count] = &t.entries[first+max(digit, -digit)-1], digit < 0
 			count++
 		}
 	}
+	prefetch(picked[:count])
 	for i := range count {
-		sum.add(&picked[i], nil, subtract != negative[i])
+		sum.add(picked[i], nil, subtract != negative[i])
 	}
+}
+
+// prefetch reads both ends of each entry, so that their cache misses overlap.
+func prefetch(entries []*addend) {
+	var read byte
+	for _, entry := range entries {
+		read |= entry.yPlusX[0] | entry.t2d[fp.Size-1]
+	}
+	runtime.KeepAlive(read)
 }
