@@ -32,6 +32,7 @@ type Query struct {
 	Agent       string
 	SchemaURI   string
 	DerivedFrom acdp.ID
+	Lineage     acdp.LineageID // not a filter of the protocol
 	// AnchorScheme narrows AnchorHash to one scheme.
 	AnchorHash, AnchorScheme string
 
@@ -49,6 +50,7 @@ var searchableStatuses = []acdp.Status{"", acdp.Active, acdp.Expired, acdp.Super
 
 func (q *Query) check() error {
 	_, parentErr := acdp.ParseID(string(q.DerivedFrom))
+	_, lineageErr := acdp.ParseLineageID(string(q.Lineage))
 	switch {
 	case len(q.Words) > maxQueryBytes || len(strings.Fields(q.Words)) > maxQueryWords:
 		return malformed("q must have at most %d words and %d bytes", maxQueryWords, maxQueryBytes)
@@ -62,6 +64,8 @@ func (q *Query) check() error {
 		return malformed("agent_id must be a DID")
 	case q.DerivedFrom != "" && parentErr != nil:
 		return malformed("derived_from must be a ctx_id")
+	case q.Lineage != "" && lineageErr != nil:
+		return lineageErr
 	case (q.AnchorHash != "" || q.AnchorScheme != "") && !acdp.IsHash(q.AnchorHash):
 		return malformed("an anchor's content_hash must be sha256: and 64 lower-case hex digits")
 	case q.AnchorScheme != "" && !acdp.IsScheme(q.AnchorScheme):

@@ -179,6 +179,9 @@ func (r *Registry) DID() string { return acdp.RegistryDID(r.authority) }
 // LogID returns the log_id of the transparency log.
 func (r *Registry) LogID() string { return r.logID }
 
+// Verifier returns a verifier with the registry's clock and resolver.
+func (r *Registry) Verifier() acdp.Verifier { return *r.verifier }
+
 // RequiresLogin reports whether anonymous readers are refused.
 func (r *Registry) RequiresLogin() bool { return r.requireLogin }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/registry"
 	"github.com/kedge-acdp/kedge/internal/registrytest"
 )
 
@@ -53,6 +54,7 @@ func TestLineageListsWhatTheReaderMaySee(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, n node) {
 		owner := registrytest.NewSigner(t)
 		first := n.Publish(t, owner, acdp.Draft{Title: "1"})
+		n.Publish(t, owner, public("of another lineage"))
 		path := "/lineages/" + string(first.Lineage())
 		if got := n.Read(t, "", path); string(got.Body) != "[]" {
 			t.Errorf("a hidden lineage: %s", got.Body)
@@ -80,6 +82,12 @@ func TestLineageListsWhatTheReaderMaySee(t *testing.T) {
 			}
 			if !slices.Equal(got, want) {
 				t.Errorf("got versions %v, want %v", got, want)
+			}
+		}
+		for reader, want := range map[string]int{registry.Anonymous: len(open), owner.DID(): len(all)} {
+			page := must(n.Search(t.Context(), reader, registry.Query{Lineage: first.Lineage(), Status: registry.AnyStatus, Limit: 100}))
+			if len(page.Matches) != want {
+				t.Errorf("a search by lineage found %d versions, want %d", len(page.Matches), want)
 			}
 		}
 		expect(t, n.Read(t, "", path+"/current"), 404, acdp.NotFound)

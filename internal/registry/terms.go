@@ -3,6 +3,7 @@ package registry
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/store"
@@ -130,6 +131,10 @@ func (h *termHasher) ofQuery(q *Query, finder string) []store.Term {
 	list.add(fieldDomain, q.Domain)
 	if len(list.terms) == 0 {
 		list.addFinder(Anonymous)
+	}
+	if q.Lineage != "" {
+		// It lists hidden versions too, so it must never be the only term.
+		return slices.Insert(list.terms, 0, h.ofLineage(q.Lineage))
 	}
 	return list.terms
 }
