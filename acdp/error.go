@@ -61,6 +61,8 @@ type Error struct {
 	Reason string
 	// RetryAfter is how long a caller should wait before it tries again.
 	RetryAfter time.Duration
+	// Remote marks a registry's answer, which is no verdict on a record.
+	Remote bool
 	// Cause stays in this process, and may quote anything.
 	Cause error
 }
@@ -137,6 +139,7 @@ func ParseError(text []byte) (*Error, error) {
 		Code:    Code(members.Get("code").Text()),
 		Message: members.Get("message").Text(),
 		Reason:  members.Get("details").Get("reason").Text(),
+		Remote:  true,
 	}, nil
 }
 

@@ -9,7 +9,7 @@ import (
 type Stage string
 
 // The stages, in order. Where one up to StageSignature does not pass, the record
-// is not authentic and no later stage runs.
+// is not authentic, and later stages run only to say more about why.
 const (
 	StageSchema      Stage = "schema"
 	StageContentHash Stage = "content_hash"
@@ -42,17 +42,19 @@ var (
 // OutcomeOf tells a definite no, which is Failed, from an error that leaves the
 // question open, which is Undecided. It returns Passed for nil.
 func OutcomeOf(err error) Outcome {
-	switch CodeOf(err) {
-	case SchemaViolation, HashMismatch, DataRefHashMismatch, EmbeddedTooLarge, PayloadTooLarge,
-		InvalidSignature, UnsupportedAlgorithm, KeyResolutionFailed, KeyNotAuthorized,
-		InvalidReceipt, InvalidLogProof, InvalidWitnessCosignature:
+	if err == nil {
+		return Passed
+	}
+	if errors.Is(err, ErrRetracted) || errors.Is(err, ErrRevoked) {
 		return Failed
 	}
-	switch {
-	case err == nil:
-		return Passed
-	case errors.Is(err, ErrRetracted), errors.Is(err, ErrRevoked):
-		return Failed
+	if coded, ok := errors.AsType[*Error](err); ok && !coded.Remote {
+		switch coded.Code {
+		case SchemaViolation, HashMismatch, DataRefHashMismatch, EmbeddedTooLarge, PayloadTooLarge,
+			InvalidSignature, UnsupportedAlgorithm, KeyResolutionFailed, KeyNotAuthorized,
+			InvalidReceipt, InvalidLogProof, InvalidWitnessCosignature:
+			return Failed
+		}
 	}
 	return Undecided
 }

@@ -71,6 +71,11 @@ func TestRefusedRequests(t *testing.T) {
 		{members: `"type":"acdp:key-revocation"`, want: "type must be key-revocation"},
 		{members: `"type":"key-revocation","visibility":"public","metadata":{}`, want: "metadata.compromised_since is required"},
 
+		{
+			members: `"signature":{"algorithm":"ecdsa-p256","key_id":"did:web:a#k","value":"MEUC` + strings.Repeat("A", 92) + `"}`,
+			want:    "not DER", code: acdp.InvalidSignature,
+		},
+
 		{members: `"anchors":[]`, want: "anchors must not be empty"},
 		{members: `"anchors":null`, want: "anchors must be an array"},
 		{members: `"anchors":[` + repeated(101, anchorJSON+`,"n":%d}`) + `]`, want: "anchors must have at most 100 items"},

@@ -85,10 +85,13 @@ var anchorShape = open(members{"scheme": schemeText, "content_hash": hashText, "
 var signatureShape = allOf(
 	closed(members{"algorithm": algorithmText, "key_id": didURLText, "value": base64Text}),
 	func(signature canon.Value) *violation {
-		if isSupported(did.Algorithm(signature.Get("algorithm").Text())) && len(signature.Get("value").Text()) != 88 {
-			return broken("must be 88 characters: 64 bytes in base64").within("value")
+		switch algorithm := did.Algorithm(signature.Get("algorithm").Text()); {
+		case !isSupported(algorithm) || len(signature.Get("value").Text()) == 88:
+			return nil
+		case algorithm == did.P256:
+			return &violation{path: "value", rule: "must be 88 characters: r and s in base64, not DER", code: InvalidSignature}
 		}
-		return nil
+		return broken("must be 88 characters: 64 bytes in base64").within("value")
 	},
 )
 

@@ -62,11 +62,19 @@ var eventReceiptShape = closed(members{
 })
 
 // stateShape leaves each event receipt to its own verdict.
-var stateShape = open(members{
-	"status":            wordText,
-	"lifecycle_events?": list(eventShape, 1, unbounded),
-	"event_receipts?":   list(anything, 1, unbounded),
-})
+var stateShape = allOf(
+	open(members{
+		"status":            wordText,
+		"lifecycle_events?": list(eventShape, 1, unbounded),
+		"event_receipts?":   list(anything, 1, unbounded),
+	}),
+	func(state canon.Value) *violation {
+		if state.Get("event_receipts").Exists() && !state.Get("lifecycle_events").Exists() {
+			return broken("is required with event_receipts").within("lifecycle_events")
+		}
+		return nil
+	},
+)
 
 var checkpointShape = closed(members{
 	"checkpoint_version": oneOf(checkpointKind),
@@ -130,8 +138,8 @@ var capabilitiesShape = allOf(
 		"registry_did":                   didText,
 		"supported_signature_algorithms": allOf(set(algorithmText, 1, unbounded), including(string(did.Ed25519))),
 		"supported_did_methods":          allOf(set(anyText, 1, unbounded), including("did:web")),
-		"profiles":                       allOf(set(anyText, 1, unbounded), including(ProfileCore)),
-		"read_authentication_methods?":   set(wordText, 0, unbounded),
+		"profiles":                       allOf(set(matching(`^acdp-[a-z][a-z0-9-]{0,58}$`, "must be a profile's name"), 1, unbounded), including(ProfileCore)),
+		"read_authentication_methods?":   set(allOf(wordText, text(2, 64)), 0, unbounded),
 		"anonymous_public_reads?":        boolean,
 		"supports_idempotency_key?":      boolean,
 		"limits": open(members{

@@ -1,6 +1,7 @@
 package acdp
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -19,6 +20,7 @@ type shape func(canon.Value) *violation
 type violation struct {
 	path, rule string
 	stranger   string // the name of an unknown member, which is not safe to send
+	code       Code   // if not SchemaViolation
 }
 
 func broken(format string, args ...any) *violation {
@@ -43,7 +45,7 @@ func (s shape) check(value canon.Value) error {
 	if found.path == "" {
 		found.path = "the document"
 	}
-	err := Errorf(SchemaViolation, "%s %s", found.path, found.rule)
+	err := Errorf(cmp.Or(found.code, SchemaViolation), "%s %s", found.path, found.rule)
 	if found.stranger != "" {
 		err.Cause = fmt.Errorf("%.100q", found.stranger)
 	}

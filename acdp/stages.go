@@ -29,6 +29,10 @@ type verification struct {
 	offline     bool
 	receiptJSON canon.Value
 	receiptErr  error
+
+	// Of the key that made the signature, and the receipt if it verified.
+	fingerprint string
+	receipt     *Receipt
 }
 
 func (v *Verifier) start(document *Unverified) *verification {
@@ -98,14 +102,14 @@ func (v *verification) checkSignature(ctx context.Context) bool {
 	if err != nil {
 		return v.Add(StageSignature, err, "")
 	}
-	var receipt *Receipt
+	v.fingerprint = key.Key.Fingerprint()
 	if v.receiptJSON.Exists() {
-		receipt, v.receiptErr = v.verifyReceipt(ctx, v.receiptJSON, body, key.Key.Fingerprint())
+		v.receipt, v.receiptErr = v.verifyReceipt(ctx, v.receiptJSON, body, v.fingerprint)
 	}
 	detail := string(key.Key.Algorithm())
 	switch {
 	case key.Current:
-	case receipt != nil:
+	case v.receipt != nil:
 		detail += ", historical: the key is retired, and the receipt shows that it signed in its time"
 	default:
 		if key, err = v.verifySignature(ctx, signature, body.Agent(), body.ContentHash(), currentKey); err != nil {
@@ -114,7 +118,7 @@ func (v *verification) checkSignature(ctx context.Context) bool {
 			return false
 		}
 	}
-	v.record = &Record{fields: body, key: key, envelope: cmp.Or(v.served, v.document).envelope, receipt: receipt}
+	v.record = &Record{fields: body, key: key, envelope: cmp.Or(v.served, v.document).envelope, receipt: v.receipt}
 	return v.Add(StageSignature, nil, detail)
 }
 
@@ -134,7 +138,7 @@ func (v *verification) reportReceipt() {
 	case v.receiptErr != nil:
 		v.addUnlessWaived(StageReceipt, v.receiptErr, "")
 	case v.receiptJSON.Exists():
-		receipt := v.record.receipt
+		receipt := v.receipt
 		detail := "accepted by " + receipt.Registry() + " at " + receipt.json.Get("created_at").Text()
 		if !receipt.key.Current {
 			detail += ", historical: signed with a key that the registry has retired"
@@ -142,6 +146,10 @@ func (v *verification) reportReceipt() {
 		v.Add(StageReceipt, nil, detail)
 	default:
 		v.reportAbsent(StageReceipt, ProfileReceipts, Errorf(InvalidReceipt, "the registry advertises receipts, and served none"))
+	}
+	// The lineage_id of a first version follows from its ctx_id. That of a later one does not.
+	if v.receipt == nil && v.document.Version() > 1 && v.document.isPublished() {
+		v.checks[len(v.checks)-1].Detail += "; the lineage_id is unbound: only the registry's word"
 	}
 }
 
@@ -185,14 +193,14 @@ func (v *verification) checkLog(ctx context.Context) {
 	case !proof.Exists() && !ask:
 		v.reportAbsent(StageLog, ProfileLog, nil)
 		return
-	case v.record.receipt == nil:
+	case v.receipt == nil:
 		v.Skip(StageLog, "cannot_verify without a verified receipt")
 		return
 	}
 	var inclusion *Inclusion
 	var err error
 	if proof.Exists() {
-		inclusion, err = v.verifyInclusion(ctx, proof, v.record.receipt)
+		inclusion, err = v.verifyInclusion(ctx, proof, v.receipt)
 	}
 	if err == nil && ask {
 		inclusion, err = v.fetchInclusion(ctx, inclusion)
@@ -218,7 +226,7 @@ func (v *verification) fetchInclusion(ctx context.Context, earlier *Inclusion) (
 	if err != nil {
 		return nil, recode(InvalidLogProof, "the inclusion proof", err)
 	}
-	inclusion, err := v.verifyInclusion(ctx, proof, v.record.receipt)
+	inclusion, err := v.verifyInclusion(ctx, proof, v.receipt)
 	if err == nil && earlier != nil && earlier.checkpoint.LogID() == inclusion.checkpoint.LogID() && earlier.Index() != inclusion.Index() {
 		return nil, Errorf(InvalidLogProof, "the record has moved from leaf %d of the log to leaf %d", earlier.Index(), inclusion.Index())
 	}

@@ -64,7 +64,15 @@ func (v *verification) checkEvents(ctx context.Context, state canon.Value) (last
 	}
 	acceptedAt, problem := v.checkEventReceipts(ctx, events, state.Get("event_receipts"))
 	var unsigned error
+	seen := map[string]bool{}
 	for i, value := range events.Elements() {
+		// A registry could undo a retraction by serving an old republication again.
+		id := value.Get("event_id").Text()
+		if seen[id] {
+			problem = Errorf(SchemaViolation, "event %d repeats an earlier one", i)
+			continue
+		}
+		seen[id] = true
 		_, err := v.verifyEvent(ctx, value, v.record.fields)
 		event := Event{
 			Type:       EventType(value.Get("event_type").Text()),
@@ -118,12 +126,12 @@ func (v *verification) checkRevocation(ctx context.Context) {
 	known, searchErr := v.Revocations, ErrNoRegistry
 	if !v.offline {
 		var found []*Revocation
-		found, searchErr = v.Registries.Revocations(ctx, v.record.ID().Authority(), v.record.Agent())
+		found, searchErr = v.Registries.Revocations(ctx, v.document.ID().Authority(), v.document.Agent())
 		known = slices.Concat(known, found)
 	}
 	unsearched := errors.Is(searchErr, ErrNoRegistry)
-	if v.revoked = earliestRevocation(known, v.record.fields, v.record.key.Key.Fingerprint()); v.revoked != nil {
-		v.standing = v.revoked.place(v.record.receipt)
+	if v.revoked = earliestRevocation(known, v.document.fields, v.fingerprint); v.revoked != nil {
+		v.standing = v.revoked.place(v.receipt)
 	}
 
 	switch {
@@ -143,7 +151,7 @@ func (v *verification) checkRevocation(ctx context.Context) {
 		v.Skip(StageRevocation, "not published, and "+ErrNoRegistry.Error())
 	default:
 		v.standing = KeyNotRevoked
-		v.Add(StageRevocation, nil, "none found")
+		v.Add(StageRevocation, nil, "none found, as of at most 5 minutes ago")
 	}
 }
 

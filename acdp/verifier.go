@@ -32,6 +32,7 @@ type Registries interface {
 	InclusionProof(ctx context.Context, record *Record) ([]byte, error)
 	// Revocations searches a registry for the revocations of a producer's keys. With
 	// the error of a search that did not finish, it returns those that it knows.
+	// An answer may be up to five minutes old.
 	// The authority is "" for a record that no registry has accepted.
 	Revocations(ctx context.Context, authority, producer string) ([]*Revocation, error)
 }
@@ -75,12 +76,15 @@ func (v *Verifier) VerifyServed(ctx context.Context, served *Unverified, asked A
 	return v.verify(ctx, served, asked, true)
 }
 
+// ErrOtherRecord marks an answer that may be valid, but is not the one asked for.
+var ErrOtherRecord = errors.New("another record than the one asked for")
+
 func (a Asked) check(served *Unverified) error {
 	switch {
 	case !served.envelope.Exists():
 		return Errorf(SchemaViolation, "the registry's answer is not an envelope")
 	case served.ID().Authority() != a.Authority, a.ID != "" && served.ID() != a.ID, a.Lineage != "" && served.Lineage() != a.Lineage:
-		return Errorf(SchemaViolation, "the registry served another record than it was asked for")
+		return &Error{Code: SchemaViolation, Message: "the registry's answer", Cause: ErrOtherRecord}
 	}
 	return nil
 }
@@ -104,10 +108,17 @@ func (v *Verifier) verify(ctx context.Context, document *Unverified, asked Asked
 		run.served, wrongAnswer = document, asked.check(document)
 	}
 	if !run.checkContent(wrongAnswer) {
+		if errors.Is(wrongAnswer, ErrOtherRecord) && run.receiptJSON.Exists() {
+			run.Add(StageReceipt, Errorf(InvalidReceipt, "the receipt does not vouch for the record asked for"), "")
+		}
 		return run.Report
 	}
 	run.askRegistry(ctx)
 	if !run.checkSignature(ctx) {
+		// A retired key may have been retired because it was stolen.
+		if errors.Is(run.Check(StageSignature).Err, errRetiredKey) {
+			run.checkRevocation(ctx)
+		}
 		return run.Report
 	}
 	run.reportReceipt()

@@ -184,6 +184,14 @@ func TestEvents(t *testing.T) {
 	}
 	wantCheck(t, w.verify(envelope), acdp.StageEvents, acdp.Failed, acdp.InvalidReceipt)
 
+	envelope, state = history(acdp.Retraction, acdp.Republication, acdp.Retraction)
+	state["lifecycle_events"] = append(state["lifecycle_events"].([]any), member(state, "lifecycle_events", 1))
+	state["status"] = "active"
+	delete(state, "event_receipts")
+	if report := w.verify(envelope); report.Authentic().Status() != acdp.Retracted {
+		t.Errorf("a replayed republication: %v", report.Checks())
+	}
+
 	envelope, _ = history()
 	w.addEvent(envelope, w.registry, acdp.Retraction, noon.Add(time.Hour))
 	w.addEvent(envelope, w.registry, acdp.Republication, noon)

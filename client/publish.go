@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -59,6 +60,9 @@ func (c *Client) PublishWithKey(ctx context.Context, request *acdp.Request, idem
 	if err != nil {
 		return nil, fmt.Errorf("the registry's answer: %w", err)
 	}
+	if !locates(result.location, accepted.ID()) {
+		return nil, acdp.Errorf(acdp.SchemaViolation, "the registry answered with %s, and a Location that is not that record's", accepted.ID())
+	}
 	published := &Published{
 		ID: accepted.ID(), Lineage: accepted.Lineage(), Version: accepted.Version(), CreatedAt: accepted.CreatedAt(),
 		Replayed: result.status == http.StatusOK,
@@ -67,6 +71,12 @@ func (c *Client) PublishWithKey(ctx context.Context, request *acdp.Request, idem
 		return published, fmt.Errorf("the registry stored the record as %s, but: %w", published.ID, err)
 	}
 	return published, nil
+}
+
+// locates reports whether a Location header, if there is one, has id as the last
+// segment of its path (RFC-ACDP-0003 §4).
+func locates(location string, id acdp.ID) bool {
+	return location == "" || strings.HasSuffix(strings.ToLower(location), strings.ToLower(recordPath(id)))
 }
 
 func (c *Client) verifyAcceptance(ctx context.Context, accepted *acdp.Unverified, replayed bool, capabilities *acdp.Capabilities) (*acdp.Receipt, error) {

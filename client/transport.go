@@ -56,8 +56,9 @@ type call struct {
 }
 
 type answer struct {
-	status int
-	body   []byte
+	status   int
+	location string
+	body     []byte
 }
 
 // segment escapes an identifier as one segment of a path.
@@ -117,7 +118,7 @@ func (c *Client) sendOnce(ctx context.Context, request call) (answer, error) {
 	if err != nil {
 		return answer{}, transportError(request.authority, err)
 	}
-	result := answer{response.StatusCode, body}
+	result := answer{response.StatusCode, response.Header.Get("Location"), body}
 	if response.StatusCode/100 == 2 {
 		return result, nil
 	}

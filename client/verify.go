@@ -85,11 +85,15 @@ func (c *Client) verifyAnswer(ctx context.Context, text []byte, err error, asked
 		served, err = acdp.Parse(text)
 	}
 	if err != nil {
-		report := new(acdp.Report)
-		report.Add(StageRetrieval, err, "")
-		return report
+		return unfetched(err)
 	}
 	return c.verifyServed(ctx, served, asked)
+}
+
+func unfetched(cause error) *acdp.Report {
+	report := new(acdp.Report)
+	report.Add(StageRetrieval, cause, "")
+	return report
 }
 
 func (c *Client) verifyServed(ctx context.Context, served *acdp.Unverified, asked acdp.Asked) *acdp.Report {

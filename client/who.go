@@ -69,23 +69,43 @@ func (c *Client) Who(ctx context.Context, question Question) *Answer {
 	if authorities == nil {
 		authorities = []string{c.home}
 	}
-	answer := new(Answer)
 	var candidates []acdp.ID
+	var incomplete error
 	for _, authority := range authorities {
 		found, err := c.candidates(ctx, authority, question)
-		candidates, answer.Incomplete = append(candidates, found...), cmp.Or(answer.Incomplete, err)
+		candidates, incomplete = append(candidates, found...), cmp.Or(incomplete, err)
 	}
 	slices.Sort(candidates)
 
-	var vouchers []Voucher
-	for voucher := range parallel.Map(slices.Values(slices.Compact(candidates)), Parallelism, func(id acdp.ID) Voucher {
+	var reports []*acdp.Report
+	for report := range parallel.Map(slices.Values(slices.Compact(candidates)), Parallelism, func(id acdp.ID) *acdp.Report {
 		return c.examine(ctx, id, question)
 	}) {
+		if report != nil {
+			reports = append(reports, report)
+		}
+	}
+	answer := NewAnswer(reports)
+	answer.Incomplete = cmp.Or(incomplete, answer.Incomplete)
+	return answer
+}
+
+// NewAnswer applies Who's rules to the reports on records that have an anchor.
+func NewAnswer(reports []*acdp.Report) *Answer {
+	answer := new(Answer)
+	var vouchers []Voucher
+	for _, report := range reports {
+		voucher := Voucher{report.Authentic(), report.Err()}
+		switch acdp.OutcomeOf(voucher.Err) {
+		case acdp.Undecided:
+			answer.Incomplete = cmp.Or(answer.Incomplete, voucher.Err)
+		case acdp.Passed:
+			if !voucher.Record.IsCurrent() {
+				voucher.Err = fmt.Errorf("%w: %s", ErrNotCurrent, voucher.Record.Status())
+			}
+		}
 		if voucher.Record != nil {
 			vouchers = append(vouchers, voucher)
-		}
-		if acdp.OutcomeOf(voucher.Err) == acdp.Undecided && !errors.Is(voucher.Err, ErrNotCurrent) {
-			answer.Incomplete = cmp.Or(answer.Incomplete, voucher.Err)
 		}
 	}
 	discountCopies(vouchers)
@@ -155,24 +175,20 @@ func (q Question) concerns(record *acdp.Unverified) bool {
 	return false
 }
 
-// examine returns a Voucher without a Record for a candidate that is none.
-func (c *Client) examine(ctx context.Context, id acdp.ID, question Question) Voucher {
+// examine verifies a candidate. It returns nil for one that is beside the question.
+func (c *Client) examine(ctx context.Context, id acdp.ID, question Question) *acdp.Report {
 	served, err := registries{c}.Envelope(ctx, id)
 	if err != nil {
-		return Voucher{Err: err}
+		return unfetched(err)
 	}
 	if !question.concerns(served) {
-		return Voucher{}
+		return nil
 	}
 	report := c.verifyServed(ctx, served, acdp.Asked{Authority: id.Authority(), ID: id})
-	voucher := Voucher{report.Authentic(), report.Err()}
-	switch {
-	case voucher.Record == nil && acdp.OutcomeOf(voucher.Err) == acdp.Failed:
-		c.config.Notify(fmt.Sprintf("left out %s, which is not authentic: %v", id, voucher.Err))
-	case voucher.Err == nil && !voucher.Record.IsCurrent():
-		voucher.Err = fmt.Errorf("%w: %s", ErrNotCurrent, voucher.Record.Status())
+	if report.Authentic() == nil && acdp.OutcomeOf(report.Err()) == acdp.Failed {
+		c.config.Notify(fmt.Sprintf("left out %s, which is not authentic: %v", id, report.Err()))
 	}
-	return voucher
+	return report
 }
 
 // discountCopies closes a gap in the protocol: anyone can publish a signed request

@@ -123,8 +123,7 @@ func (a *app) readError(err error) error {
 
 // writeError is readError for a write, where a registry's refusal is a no.
 func (a *app) writeError(err error) error {
-	switch acdp.CodeOf(err) {
-	case acdp.NotAuthorized, acdp.NotFound, acdp.SupersededTarget, acdp.DuplicatePublish, acdp.InvalidLifecycleTransition:
+	if refusal, ok := errors.AsType[*acdp.Error](err); ok && refusal.HTTPStatus()/100 == 4 && refusal.Code != acdp.RateLimited {
 		return exitNo.because(a.withRegistryFix(err))
 	}
 	return a.readError(err)
