@@ -13,6 +13,7 @@ type family struct{ group int }
 
 func startFamily(command *exec.Cmd) (family, error) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	endWithParent(command.SysProcAttr)
 	if err := command.Start(); err != nil {
 		return family{}, err
 	}

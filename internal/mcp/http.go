@@ -135,7 +135,7 @@ func (c *httpConn) listen(opened func()) {
 				return
 			}
 		}
-		if !pause(c.ctx, max(events.retry, defaultRetry/10)) {
+		if !Pause(c.ctx, max(events.retry, defaultRetry/10)) {
 			return
 		}
 	}
@@ -261,10 +261,11 @@ func oneLine(body []byte) []byte {
 	return append(body, '\n')
 }
 
-func pause(ctx context.Context, length time.Duration) bool {
+// Pause waits, and reports false if ctx has ended instead.
+func Pause(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):
-		return true
+		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
 	}

@@ -96,7 +96,7 @@ func (x *exchange) follow(ctx context.Context, body io.Reader) error {
 	events := &eventStream{retry: defaultRetry}
 	err := events.read(body, x.pass)
 	for stalls := 0; len(x.unanswered) > 0 && events.lastID != "" && stalls < 3 && !errors.Is(err, ErrTooLarge); stalls++ {
-		if !pause(ctx, events.retry) {
+		if !Pause(ctx, events.retry) {
 			break
 		}
 		from := events.lastID

@@ -29,6 +29,7 @@ const (
 	MetaRevision     = "io.modelcontextprotocol/protocolVersion"
 	MetaCapabilities = "io.modelcontextprotocol/clientCapabilities"
 	MetaClientInfo   = "io.modelcontextprotocol/clientInfo"
+	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
 	MetaServerInfo   = "io.modelcontextprotocol/serverInfo"
 )
 
@@ -78,12 +79,12 @@ func Parse(line []byte) (Frame, error) {
 		return Frame{}, errors.New("a carriage return inside a message")
 	}
 	if root.Kind() != canon.Array {
-		message, err := parseMessage(root)
+		message, err := ParseMessage(root)
 		return Frame{Line: line, Messages: []Message{message}}, err
 	}
 	frame := Frame{Line: line, batch: true}
 	for _, element := range root.Elements() {
-		message, err := parseMessage(element)
+		message, err := ParseMessage(element)
 		if err != nil {
 			return Frame{}, err
 		}
@@ -103,12 +104,13 @@ var (
 	judgedMethods = []string{MethodInitialize, MethodDiscover, MethodListTools, MethodCallTool}
 )
 
-func parseMessage(value canon.Value) (Message, error) {
+// ParseMessage is Parse for one message that is already parsed as JSON.
+func ParseMessage(value canon.Value) (Message, error) {
 	method := value.Get("method")
 	m := Message{Value: value, Method: method.Text(), ID: value.Get("id"), Params: value.Get("params"), Result: value.Get("result")}
 	if err := errors.Join(
 		checkNames(value, envelopeNames), checkNames(m.Params, paramsNames),
-		checkNames(m.Result, resultNames), checkSpelling(m.Method, judgedMethods),
+		CheckResult(m.Result), checkSpelling(m.Method, judgedMethods),
 	); err != nil {
 		return m, err
 	}
@@ -124,6 +126,9 @@ func parseMessage(value canon.Value) (Message, error) {
 	}
 	return m, nil
 }
+
+// CheckResult refuses a result with a member that could be taken for another.
+func CheckResult(result canon.Value) error { return checkNames(result, resultNames) }
 
 func checkNames(object canon.Value, known []string) error {
 	for name := range object.Members() {

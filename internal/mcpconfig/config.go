@@ -78,6 +78,18 @@ func (c *Config) Server(name string) *Server {
 	return c.Servers[index]
 }
 
+// Choose returns the named entries, or all if there are no names.
+func (c *Config) Choose(names []string) ([]*Server, error) {
+	for _, name := range names {
+		if c.Server(name) == nil {
+			return nil, fmt.Errorf("no server is named %q", name)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(c.Servers), func(s *Server) bool {
+		return len(names) > 0 && !slices.Contains(names, s.Name)
+	}), nil
+}
+
 // Bytes returns the file with the edits made so far.
 func (c *Config) Bytes() []byte { return c.root.Pack() }
 

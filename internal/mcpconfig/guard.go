@@ -16,6 +16,10 @@ type Guard struct {
 	Name string // of the server in the lock
 	Lock string // an absolute path, or "" if the entry names none
 
+	// Attestation and Signers are set if its approvals come from a registry.
+	Attestation string
+	Signers     []string
+
 	server launch
 }
 
@@ -46,10 +50,11 @@ func parseGuard(outer launch) *Guard {
 	flags.Bool("json", false, "")
 	lock, url := flags.String("lock", "", ""), flags.String("url", "", "")
 	headers, variables := flags.StringArray("header", nil, ""), flags.StringArray("header-env", nil, "")
+	attestation, signers := flags.String("attestation", "", ""), flags.StringArray("signer", nil, "")
 	if flags.Parse(outer.command[at+1:]) != nil || flags.NArg() == 0 {
 		return nil
 	}
-	guard := &Guard{Name: flags.Arg(0), Lock: *lock, server: outer}
+	guard := &Guard{Name: flags.Arg(0), Lock: *lock, Attestation: *attestation, Signers: *signers, server: outer}
 	if dash := flags.ArgsLenAtDash(); dash > 0 && dash < flags.NArg() {
 		guard.server.command = flags.Args()[dash:]
 		return guard

@@ -1,0 +1,8 @@
+//go:build unix && !linux
+
+package mcp
+
+import "syscall"
+
+// endWithParent has no means here: a server whose parent is killed sees its input end.
+func endWithParent(*syscall.SysProcAttr) {}
