@@ -13,13 +13,14 @@ import (
 
 func (a *app) mcpCheckCommand() *cobra.Command {
 	var (
-		flags mcpServerFlags
-		sarif bool
+		flags    mcpServerFlags
+		attested mcpAttestationFlags
+		sarif    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "check NAME (-- COMMAND... | --url URL | --tools FILE) | check --config FILE [NAME]...",
 		Short: "Compare a server's tools with the lock",
-		Long: `Compare what a server declares with what was pinned, field by field.
+		Long: `Compare what a server declares with what was pinned or attested, field by field.
 
 Exits 0 if nothing changed, 1 if a tool or the instructions did, 2 on bad usage or a list
 that is refused, and 3 if a server gave no answer.`,
@@ -34,7 +35,7 @@ that is refused, and 3 if a server gave no answer.`,
 			if err != nil {
 				return err
 			}
-			if err := a.findMCPApprovals(servers, flags.config != ""); err != nil {
+			if err := a.findMCPApprovals(cmd, servers, &attested); err != nil {
 				return err
 			}
 			a.surveyMCPServers(cmd.Context(), servers, func(*mcpServer) canon.Algorithm { return contracthash.Default })
@@ -42,29 +43,51 @@ that is refused, and 3 if a server gave no answer.`,
 		},
 	}
 	flags.register(cmd)
+	attested.register(cmd)
 	cmd.Flags().BoolVar(&sarif, "sarif", false, "print the changes as SARIF 2.1.0, for code scanning")
 	return cmd
 }
 
 // findMCPApprovals fills in what is approved for each server. In a configuration,
 // a server that is not pinned is a finding; named by itself, it is a mistake.
-func (a *app) findMCPApprovals(servers []*mcpServer, fromConfig bool) (err error) {
-	if fromConfig {
-		return a.findMCPPins(servers, a.readMCPLock)
+func (a *app) findMCPApprovals(cmd *cobra.Command, servers []*mcpServer, flags *mcpAttestationFlags) (err error) {
+	if err := flags.check(cmd); err != nil {
+		return err
 	}
-	servers[0].pinned, err = a.readPinnedMCPEntry(servers[0].lock, servers[0].name)
+	if flags.reference != "" && len(servers) != 1 {
+		return withFix(errors.New("an attestation approves one server"), "name that server after --config FILE")
+	}
+	var locked []*mcpServer
+	for _, server := range servers {
+		source := *flags
+		if guard := server.guard; guard != nil && flags.reference == "" && !cmd.Flags().Changed("lock") {
+			source = mcpAttestationFlags{guard.Attestation, guard.Signers}
+		}
+		if source.reference == "" {
+			locked = append(locked, server)
+		} else if server.attested = true; server.err == nil {
+			server.pinned, server.err = a.readAttestedEntry(cmd.Context(), source)
+		}
+	}
+	if len(locked) == 0 || cmd.Flags().Changed("config") {
+		return a.findMCPPins(locked, a.readMCPLock)
+	}
+	locked[0].pinned, err = a.readPinnedMCPEntry(locked[0].lock, locked[0].name)
 	return err
 }
 
 func (a *app) checkMCPServers(servers []*mcpServer, sarif bool) (err error) {
-	code := exitYes
+	code, advice := exitYes, ""
 	for _, server := range servers {
 		if server.err != nil {
 			continue
 		}
 		server.changes = a.mcpDrift(server)
 		if len(server.changes) > 0 || server.pinned == nil {
-			code = exitNo
+			code, advice = exitNo, "To accept this, run kedge mcp pin for the same server."
+			if server.attested {
+				advice = "To accept this, the attestation's signer runs kedge mcp pin and kedge mcp attest."
+			}
 		}
 	}
 	if sarif {
@@ -75,8 +98,8 @@ func (a *app) checkMCPServers(servers []*mcpServer, sarif bool) (err error) {
 	if err != nil {
 		return err
 	}
-	if code == exitNo {
-		a.talk.Line("To accept this, run kedge mcp pin for the same server.")
+	if advice != "" {
+		a.talk.Line("%s", advice)
 	}
 	return mcpExit(code.worse(a.reportMCPErrors(servers)))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -38,10 +37,11 @@ type mcpServer struct {
 	source mcpSource
 	guard  *mcpconfig.Guard // of its entry in a configuration, if any
 
-	pinned  *toollock.Entry // nil if it is not pinned
-	current *toollock.Entry
-	changes []toollock.Change
-	err     error // why it went no further
+	pinned   *toollock.Entry // nil if it is not pinned
+	attested bool            // pinned comes from an attestation, not from the lock
+	current  *toollock.Entry
+	changes  []toollock.Change
+	err      error // why it went no further
 }
 
 func (a *app) chooseMCPServers(cmd *cobra.Command, f *mcpServerFlags, args []string) ([]*mcpServer, error) {
@@ -73,12 +73,16 @@ func (a *app) configuredMCPServers(f *mcpServerFlags, names []string, lockGiven 
 	if err != nil {
 		return nil, err
 	}
-	entries, err := a.chooseMCPEntries(config, names)
+	entries, err := config.Choose(names)
 	if err != nil {
 		return nil, inFile(f.config, err)
 	}
 	var servers []*mcpServer
 	for _, entry := range entries {
+		if entry.Disabled() && len(names) == 0 {
+			a.talk.Line("Skipping %q, which is disabled.", entry.Name)
+			continue
+		}
 		server := &mcpServer{name: entry.Name, lock: f.lock, guard: entry.Guard()}
 		server.source.timeout = f.timeout
 		server.source.target, server.err = entry.Target()
@@ -104,24 +108,6 @@ func (a *app) readMCPConfig(path string) (*mcpconfig.Config, error) {
 	}
 	config, err := mcpconfig.Parse(text, absolute)
 	return config, inFile(path, err)
-}
-
-// chooseMCPEntries returns the named entries, or without names all that are on.
-func (a *app) chooseMCPEntries(config *mcpconfig.Config, names []string) ([]*mcpconfig.Server, error) {
-	for _, name := range names {
-		if config.Server(name) == nil {
-			return nil, fmt.Errorf("no server is named %q", name)
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(config.Servers), func(entry *mcpconfig.Server) bool {
-		if len(names) > 0 {
-			return !slices.Contains(names, entry.Name)
-		}
-		if entry.Disabled() {
-			a.talk.Line("Skipping %q, which is disabled.", entry.Name)
-		}
-		return entry.Disabled()
-	}), nil
 }
 
 // surveyMCPServers fills in each server's current entry, or its error.

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/guard"
+	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/internal/toolresult"
+)
+
+// How often a guard reads its approvals again, unless --refresh says otherwise.
+const (
+	lockRefresh        = time.Second
+	attestationRefresh = 10 * time.Second
+)
+
+// mcpGuardFlags are what guard takes beside its server, and install passes on.
+type mcpGuardFlags struct {
+	lock            string
+	attested        mcpAttestationFlags
+	refresh, maxAge time.Duration
+
+	record     bool
+	recorder   toolresult.Recorder
+	secretArgs []int
+}
+
+var mcpRecordFlags = []string{"visibility", "audience", "embed", "fail-closed", "publish-timeout", "secret-arg"}
+
+func (f *mcpGuardFlags) register(cmd *cobra.Command) {
+	mcpLockFlag(cmd, &f.lock)
+	f.attested.register(cmd)
+	flags, r := cmd.Flags(), &f.recorder
+	flags.DurationVar(&f.refresh, "refresh", 0, "how often to read the approvals again (default 1s for a lock, 10s for an attestation)")
+	flags.DurationVar(&f.maxAge, "max-age", 15*time.Minute, "block all tools when the registry has not confirmed the attestation for this long")
+	flags.BoolVar(&f.record, "record", false, "publish a signed record of each result")
+	flags.StringVar((*string)(&r.Visibility), "visibility", string(acdp.Private), "of the records: public, restricted or private")
+	flags.StringArrayVar(&r.Audience, "audience", nil, "a `DID` that may read the records (repeatable)")
+	flags.StringArrayVar(&r.Embed, "embed", nil, "publish the results of this `TOOL` themselves, not only their hashes (repeatable; * is all)")
+	flags.StringArrayVar(&r.FailClosed, "fail-closed", nil, "withhold a result of this `TOOL` that has no record (repeatable; * is all)")
+	flags.DurationVar(&r.Timeout, "publish-timeout", 10*time.Second, "how long a result may wait for its record")
+	flags.IntSliceVar(&f.secretArgs, "secret-arg", nil, "leave argument `N` of the server's command, a credential, out of the records' endpoint hash")
+}
+
+func (f *mcpGuardFlags) check(cmd *cobra.Command) error {
+	for _, name := range mcpRecordFlags {
+		if cmd.Flags().Changed(name) && !f.record {
+			return fmt.Errorf("--%s needs --record", name)
+		}
+	}
+	if f.refresh < 0 || f.recorder.Timeout <= 0 {
+		return errors.New("--refresh and --publish-timeout must be more than zero")
+	}
+	if f.attested.reference != "" && f.maxAge <= f.refresh || f.maxAge <= 0 {
+		return errors.New("--max-age must be longer than --refresh")
+	}
+	return f.attested.check(cmd)
+}
+
+func (a *app) mcpGuardCommand() *cobra.Command {
+	var (
+		flags  mcpGuardFlags
+		server mcpTargetFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "guard NAME (-- COMMAND... | --url URL)",
+		Short: "Stand in for a server, and stop every tool that is not approved",
+		Long: `Serve MCP on standard input and output in a server's place. Tools that are not in the
+lock, or differ from it, are removed from lists and cannot be called; changed instructions
+are withheld. All else passes as it is. kedge mcp install puts this into a client's
+configuration.
+
+With --record, each result is signed as RFC-ACDP-0019 describes, and carries a link to its
+record. A pin covers what a server declares, not what it does.`,
+		Example: `  kedge mcp guard files --lock /home/me/project/mcp.lock.json -- npx @modelcontextprotocol/server-filesystem .
+  kedge mcp guard search --attestation CTX_ID --signer DID --record --url https://mcp.example.com/mcp`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, command := splitAtDash(cmd, args)
+			name, err := oneMCPName(cmd, names)
+			if err != nil {
+				return err
+			}
+			source, err := server.source(cmd, command)
+			if err != nil {
+				return err
+			}
+			if err := flags.check(cmd); err != nil {
+				return err
+			}
+			config, err := a.mcpGuardConfig(cmd.Context(), &flags, name, source)
+			if err != nil {
+				return err
+			}
+			return a.runMCPGuard(cmd.Context(), config)
+		},
+	}
+	flags.register(cmd)
+	server.register(cmd)
+	return cmd
+}
+
+// mcpGuardConfig finds now whatever would keep the guard from working, since a
+// desktop client shows a failure only at the start.
+func (a *app) mcpGuardConfig(ctx context.Context, flags *mcpGuardFlags, name string, source mcpSource) (config guard.Config, err error) {
+	config = guard.Config{
+		Connect: func(ctx context.Context) (mcp.Conn, error) { return source.target.Connect(ctx, a.talk) },
+		Timeout: source.timeout,
+		Log:     func(message string) { a.talk.Line("kedge guard %s: %s", terminal.Safe(name), terminal.Safe(message)) },
+		Now:     time.Now,
+	}
+	if flags.record {
+		if config.Recorder, err = a.mcpRecorder(flags, source.target); err != nil {
+			return config, err
+		}
+	}
+	if flags.attested.reference != "" {
+		config.HowToApprove = "To approve it, the attestation's signer reviews it with kedge mcp pin, and then runs kedge mcp attest."
+		config.Approvals, err = a.attestedApprovals(ctx, flags)
+		return config, err
+	}
+	lock, err := filepath.Abs(flags.lock)
+	if err != nil {
+		return config, err
+	}
+	config.HowToApprove = fmt.Sprintf("To approve it, the user reviews it with kedge mcp check, and then runs "+
+		"kedge mcp pin %s --lock %s with --config FILE or the server's command or URL.", name, lock)
+	config.Approvals = &guard.Approvals{Fetch: a.followMCPLock(lock, name), Interval: cmp.Or(flags.refresh, lockRefresh), Now: time.Now}
+	return config, config.Approvals.Refresh(ctx)
+}
+
+func (a *app) attestedApprovals(ctx context.Context, flags *mcpGuardFlags) (*guard.Approvals, error) {
+	if a.identity.keyPath != "" {
+		if _, err := a.quietSigner(); err != nil {
+			return nil, err
+		}
+	}
+	follower, err := a.followAttestation(flags.attested, a.quietSigner)
+	if err != nil {
+		return nil, err
+	}
+	approvals := &guard.Approvals{
+		Fetch: follower.Fetch, Interval: cmp.Or(flags.refresh, min(attestationRefresh, flags.maxAge/3)), MaxAge: flags.maxAge, Now: time.Now,
+	}
+	return approvals, a.attestationError(approvals.Refresh(ctx))
+}
+
+func (a *app) mcpRecorder(flags *mcpGuardFlags, target mcp.Target) (_ *toolresult.Recorder, err error) {
+	recorder := flags.recorder
+	if recorder.Signer, err = a.quietSigner(); err != nil {
+		return nil, err
+	}
+	if recorder.Client, err = a.newClient(a.quietSigner); err != nil {
+		return nil, err
+	}
+	if recorder.Endpoint, err = toolresult.NewEndpoint(target, flags.secretArgs); err != nil {
+		return nil, fmt.Errorf("--secret-arg: %w", err)
+	}
+	return &recorder, recorder.Check()
+}
+
+func (a *app) runMCPGuard(ctx context.Context, config guard.Config) error {
+	// Without this, a client that goes away would end the guard before it ends the server.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	if terminal.Is(a.stdin) {
+		a.note("the guard speaks MCP on standard input and output; it is meant to be started by a client")
+	}
+	if err := guard.Run(ctx, config, a.stdin, a.out); err != nil {
+		return exitUndecided.because(err)
+	}
+	return nil
+}

@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/anchor"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/internal/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/internal/toolresult"
+)
+
+func (a *app) mcpVerifyCommand() *cobra.Command {
+	var (
+		held        toolresult.Holding
+		requestPath string
+		attesters   []string
+	)
+	cmd := &cobra.Command{
+		Use:   "verify RESULT --signer DID",
+		Short: "Check a saved tool result against its signed record",
+		Long: `Check that a proxy you trust recorded exactly this result, and name the definition of the
+tool that returned it and who attested that definition. RESULT holds the result of a
+tools/call, or the whole JSON-RPC response.
+
+The record says what the proxy saw. It does not say that the server vouches for it.`,
+		Example: `  kedge mcp verify result.json --signer did:key:z6Mk...
+  kedge mcp verify result.json --signer $PROXY --request call.json --attester $SECURITY_TEAM`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(held.Signers) == 0 {
+				return withFix(errors.New("--signer is needed: anyone can sign a record"), "pass the DID of the guard's key, which kedge did prints")
+			}
+			if err := cmp.Or(checkDIDFlag("signer", held.Signers...), checkDIDFlag("attester", attesters...)); err != nil {
+				return err
+			}
+			if err := a.readHeldCall(&held, args[0], requestPath); err != nil {
+				return err
+			}
+			c, err := a.newClient(a.signer)
+			if err != nil {
+				return err
+			}
+			verdict, err := a.verifyToolResult(cmd.Context(), c, held, attesters)
+			return cmp.Or(a.printToolResultVerdict(verdict, err), err)
+		},
+	}
+	cmd.Flags().StringArrayVar(&held.Signers, "signer", nil, "the `DID` of a proxy that you trust (repeatable)")
+	cmd.Flags().StringVar(&held.Tool, "tool", "", "the `NAME` of the tool that you called")
+	cmd.Flags().StringVar(&requestPath, "request", "", "also check the tool, arguments and id of the JSON-RPC request in `FILE`")
+	cmd.Flags().StringArrayVar(&attesters, "attester", nil, "demand a current attestation of the definition by this `DID` (repeatable: any of them)")
+	return cmd
+}
+
+func (a *app) readHeldCall(held *toolresult.Holding, resultPath, requestPath string) error {
+	document, err := a.readJSON(resultPath)
+	if err != nil {
+		return err
+	}
+	if held.Result, err = toolresult.FindResult(document); err != nil || requestPath == "" {
+		return inFile(resultPath, err)
+	}
+	request, err := a.readJSON(requestPath)
+	if err != nil {
+		return err
+	}
+	if held.Request, err = mcp.ParseMessage(request); err == nil && held.Request.Method != mcp.MethodCallTool {
+		err = errors.New("not a tools/call request")
+	}
+	return inFile(requestPath, err)
+}
+
+type toolResultVerdict struct {
+	Verdict    string          `json:"verdict"` // verified, invalid or undecided
+	FailedStep toolresult.Step `json:"failed_step,omitempty"`
+	Error      string          `json:"error,omitempty"`
+
+	ID           acdp.ID           `json:"ctx_id,omitempty"`
+	Signer       string            `json:"signer,omitempty"`
+	Record       canon.Value       `json:"record,omitzero"`
+	Definition   canon.Value       `json:"definition,omitzero"` // the anchor
+	Attestations []toolAttestation `json:"attestations,omitempty"`
+	Incomplete   string            `json:"attestations_incomplete,omitempty"`
+}
+
+type toolAttestation struct {
+	ID      acdp.ID     `json:"ctx_id"`
+	Signer  string      `json:"signer"`
+	Server  string      `json:"server"`
+	Status  acdp.Status `json:"status"`
+	Current bool        `json:"current"`
+}
+
+func (a *app) verifyToolResult(ctx context.Context, c *client.Client, held toolresult.Holding, attesters []string) (*toolResultVerdict, error) {
+	record, err := toolresult.Verify(ctx, c, held)
+	if failure, ok := errors.AsType[*toolresult.StepError](err); ok {
+		if failure.Undecided {
+			return &toolResultVerdict{Verdict: "undecided", FailedStep: failure.Step}, a.readError(err)
+		}
+		return &toolResultVerdict{Verdict: "invalid", FailedStep: failure.Step}, exitNo.because(err)
+	}
+	verdict := &toolResultVerdict{Verdict: "verified", ID: record.ID(), Signer: record.Agent(), Record: record.Metadata()}
+	for _, candidate := range record.Body().Get("anchors").Elements() {
+		if candidate.Get("scheme").Text() == (anchor.MCPTool{}).Name() && !verdict.Definition.Exists() {
+			verdict.Definition = candidate
+			a.findToolAttestations(ctx, c, verdict, attesters)
+		}
+	}
+	if len(attesters) == 0 || slices.ContainsFunc(verdict.Attestations, func(t toolAttestation) bool { return t.Current }) {
+		return verdict, nil
+	}
+	err, verdict.FailedStep = errors.New("no listed attester has a current attestation of the tool's definition"), "attestation"
+	if verdict.Incomplete != "" {
+		verdict.Verdict = "undecided"
+		return verdict, exitUndecided.because(err)
+	}
+	verdict.Verdict = "invalid"
+	return verdict, exitNo.because(err)
+}
+
+// findToolAttestations adds the newest attestation of the definition in each lineage.
+func (a *app) findToolAttestations(ctx context.Context, c *client.Client, verdict *toolResultVerdict, attesters []string) {
+	question := client.Question{
+		Artifact: anchor.Digest{Scheme: anchor.MCPTool{}.Name(), Hash: verdict.Definition.Get("content_hash").Text()},
+		Type:     attestation.Type, Signers: attesters, Registries: []string{verdict.ID.Authority()},
+	}
+	if a.network.registry != client.DefaultRegistry && c.Authority() != verdict.ID.Authority() {
+		question.Registries = append(question.Registries, c.Authority())
+	}
+	for _, authority := range question.Registries {
+		a.logInToList(ctx, c, authority)
+	}
+	answer := c.Who(ctx, question)
+	for _, lineage := range answer.Lineages {
+		newest := lineage[len(lineage)-1]
+		verdict.Attestations = append(verdict.Attestations, toolAttestation{
+			newest.Record.ID(), newest.Record.Agent(), attestation.Server(newest.Record), newest.Record.Status(), newest.Err == nil,
+		})
+	}
+	if answer.Incomplete != nil {
+		verdict.Incomplete = answer.Incomplete.Error()
+	}
+}
+
+func (a *app) printToolResultVerdict(verdict *toolResultVerdict, failure error) error {
+	if a.json {
+		if failure != nil {
+			verdict.Error = failure.Error()
+		}
+		return a.printJSON(verdict)
+	}
+	style := map[string]terminal.Style{"verified": terminal.Good, "invalid": terminal.Bad, "undecided": terminal.Unsure}[verdict.Verdict]
+	a.out.Line("%s  %s", a.out.Paint(style, verdict.Verdict), verdict.ID)
+	if verdict.ID == "" {
+		return nil
+	}
+	row := func(label, format string, args ...any) {
+		a.out.Line("  %-11s %s", label, terminal.Safe(strings.TrimSpace(fmt.Sprintf(format, args...))))
+	}
+	server := verdict.Record.Get("server")
+	row("signer", "%s", verdict.Signer)
+	row("tool", "%s", verdict.Record.Get("tool").Text())
+	row("server", "%s %s", server.Get("name").Text(), server.Get("version").Text())
+	row("completed", "%s", verdict.Record.Get("completed_at").Text())
+	if !verdict.Definition.Exists() {
+		row("definition", "not named by this record")
+		return nil
+	}
+	row("definition", "%s (%s)", verdict.Definition.Get("content_hash").Text(), verdict.Definition.Get("hash_alg").Text())
+	for _, t := range verdict.Attestations {
+		label := "attested by"
+		if !t.Current {
+			label = "formerly by"
+		}
+		row(label, "%s for %q in %s (%s)", t.Signer, t.Server, t.ID, t.Status)
+	}
+	if verdict.Incomplete != "" {
+		row("attested by", "perhaps others: %s", verdict.Incomplete)
+	} else if len(verdict.Attestations) == 0 {
+		row("attested by", "nobody")
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package guard
+
+import (
+	"time"
+
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/toollock"
+)
+
+// maxCancelled is how many cancelled requests may still get a late answer.
+const maxCancelled = 1024
+
+// A request is one that the server has been sent and has not answered.
+type request struct {
+	mcp.Message
+	sentAt    time.Time
+	tool      toollock.Tool // of a call
+	cancelled bool
+	own       chan mcp.Message // where the answer goes if the guard itself asks
+}
+
+// inFlight ties each response to its request. A response without one is never
+// passed on: a client might take "1" for 1, and so get a list that nobody checked.
+type inFlight struct {
+	requests  map[string]*request
+	cancelled []string // oldest first
+}
+
+// add reports false if the request's id is in use.
+func (f *inFlight) add(r *request) bool {
+	key := mcp.Key(r.ID)
+	if f.requests[key] != nil {
+		return false
+	}
+	if f.requests == nil {
+		f.requests = map[string]*request{}
+	}
+	f.requests[key] = r
+	return true
+}
+
+func (f *inFlight) take(id canon.Value) *request {
+	key := mcp.Key(id)
+	r := f.requests[key]
+	delete(f.requests, key)
+	return r
+}
+
+func (f *inFlight) cancel(id canon.Value) {
+	key := mcp.Key(id)
+	if r := f.requests[key]; r != nil && !r.cancelled {
+		r.cancelled = true
+		f.cancelled = append(f.cancelled, key)
+	}
+	if len(f.cancelled) > maxCancelled {
+		if oldest := f.requests[f.cancelled[0]]; oldest != nil && oldest.cancelled {
+			delete(f.requests, f.cancelled[0])
+		}
+		f.cancelled = f.cancelled[1:]
+	}
+}
+
+// awaited returns the requests whose answers the client expects soon.
+func (f *inFlight) awaited() (awaited []mcp.Message) {
+	for _, r := range f.requests {
+		if r.own == nil && !r.cancelled && r.Method != mcp.MethodListen {
+			awaited = append(awaited, r.Message)
+		}
+	}
+	return awaited
+}
+
+// toolSubscriptions returns the ids under which the client listens for new tools.
+func (f *inFlight) toolSubscriptions() (ids []canon.Value) {
+	for _, r := range f.requests {
+		if r.Method == mcp.MethodListen && !r.cancelled && r.Params.Get("notifications").Get("toolsListChanged").Bool() {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
+}

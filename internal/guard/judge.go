@@ -1,0 +1,153 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/toollock"
+)
+
+// A listedTool is a definition in a listing, with the last approval found for it.
+type listedTool struct {
+	definition  canon.Value
+	isDuplicate bool
+
+	approvedBy *toollock.Entry
+	pin        toollock.Tool
+}
+
+// approve returns the pin under which a tool may be called. It needs mu.
+func (g *guard) approve(name string, listing *listing) (toollock.Tool, error) {
+	blocked := func(format string, args ...any) (toollock.Tool, error) {
+		return toollock.Tool{}, fmt.Errorf("the tool %q is blocked: %s", name, fmt.Sprintf(format, args...))
+	}
+	entry, err := g.Approvals.current()
+	if err != nil {
+		return blocked("no approval stands: %v", err)
+	}
+	if listing.err != nil {
+		return blocked("the server's tools cannot be checked: %v", listing.err)
+	}
+	if shown, ok := g.tools.removed[name]; ok {
+		if _, ok := entry.Approves(shown); !ok {
+			return blocked("%s. %s", describeDrift(entry, shown), g.HowToApprove)
+		}
+	}
+	switch tool := listing.tools[name]; {
+	case tool == nil:
+		return blocked("the server does not list it; it may have been removed or renamed. %s", g.HowToApprove)
+	case tool.isDuplicate:
+		return blocked("the server lists two tools of that name")
+	case tool.approvedBy == entry:
+		return tool.pin, nil
+	default:
+		pin, ok := entry.Approves(tool.definition)
+		if !ok {
+			return blocked("%s. %s", describeDrift(entry, tool.definition), g.HowToApprove)
+		}
+		tool.approvedBy, tool.pin = entry, pin
+		return pin, nil
+	}
+}
+
+const maxDescribed = 5
+
+// plainField accepts a path that is too short and plain to hold a sentence.
+var plainField = regexp.MustCompile(`^[\w.$-]{1,60}$`)
+
+// describeDrift says where a definition differs from its pin. A model reads this,
+// so it never quotes the text that was not approved.
+func describeDrift(entry *toollock.Entry, definition canon.Value) string {
+	var changes []toollock.Change
+	for _, pin := range entry.Named(definition.Get("name").Text()) {
+		if diff := toollock.DiffTool(pin.Definition, definition); changes == nil || len(diff) < len(changes) {
+			changes = diff
+		}
+	}
+	if changes == nil {
+		return "it is new, and not approved"
+	}
+	var parts []string
+	for _, change := range changes[:min(len(changes), maxDescribed)] {
+		field := change.Field()
+		if !plainField.MatchString(field) {
+			field = "a field"
+		}
+		parts = append(parts, field+": "+change.Kind.Summary())
+	}
+	if more := len(changes) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	return "it changed since it was approved (" + strings.Join(parts, "; ") + ")"
+}
+
+// filterList returns a response to tools/list without the tools that are not approved.
+func (g *guard) filterList(response mcp.Message) []byte {
+	tools := response.Result.Get("tools")
+	if !tools.Exists() {
+		return response.Raw()
+	}
+	if tools.Kind() != canon.Array {
+		return refusal(response, mcp.CodeInternal, errors.New(`the server's "tools" is not an array`))
+	}
+	reasons := g.judgeList(tools)
+	if !slices.ContainsFunc(reasons, func(reason string) bool { return reason != "" }) {
+		return response.Raw()
+	}
+	return mcp.Replace(response.Value, tools, mcp.KeepElements(tools, func(i int, tool canon.Value) bool {
+		if reasons[i] != "" {
+			g.logf("removed the tool %q from a list: %s", tool.Get("name").Text(), reasons[i])
+		}
+		return reasons[i] == ""
+	}))
+}
+
+// judgeList returns for each tool why it must go, or "".
+func (g *guard) judgeList(tools canon.Value) []string {
+	entry, err := g.Approvals.current()
+	count := map[string]int{}
+	for _, tool := range tools.Elements() {
+		count[tool.Get("name").Text()]++
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tools.listing = nil // this list may differ from it in any way
+	if g.tools.removed == nil {
+		g.tools.removed = map[string]canon.Value{}
+	}
+	reasons := make([]string, tools.Len())
+	for i, tool := range tools.Elements() {
+		name := tool.Get("name").Text()
+		_, isApproved := entry.Approves(tool)
+		switch {
+		case err != nil:
+			reasons[i] = "no approval stands: " + err.Error()
+		case !isApproved:
+			reasons[i] = describeDrift(entry, tool)
+			if len(entry.Named(name)) > 0 {
+				g.tools.removed[name] = tool
+			}
+		case count[name] > 1:
+			reasons[i] = "the server lists two tools of that name"
+		default:
+			delete(g.tools.removed, name)
+		}
+	}
+	return reasons
+}
+
+// filterInstructions returns a server's greeting without instructions that are not approved.
+func (g *guard) filterInstructions(response mcp.Message) []byte {
+	instructions := response.Result.Get("instructions")
+	entry, _ := g.Approvals.current()
+	if instructions.Kind() <= canon.Null || (instructions.Kind() == canon.String && entry.ApprovesInstructions(instructions.Text())) {
+		return response.Raw()
+	}
+	g.logf("withheld the server's instructions, which are not approved. %s", g.HowToApprove)
+	return mcp.Replace(response.Value, response.Result, mcp.WithoutMember(response.Result, "instructions"))
+}
