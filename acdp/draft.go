@@ -53,20 +53,25 @@ var (
 
 // Sign validates the draft and signs it as the signer's DID.
 func (d Draft) Sign(signer *did.Signer) (*Request, error) {
-	content, err := d.content(signer.DID())
+	changes, err := d.changes(signer.DID())
 	if err != nil {
 		return nil, err
 	}
 	// A lineage_id is a claim for the registry to check, outside the signature.
-	lineage := d.Base.Get("lineage_id")
-	delete(content, "lineage_id")
+	for _, name := range [...]string{"content_hash", "signature", "lineage_id"} {
+		if d.Base.Get(name).Exists() {
+			changes[name] = leftOut
+		}
+	}
+	content := canon.Extended{Base: d.Base, With: changes}
 	unsigned, err := canon.Marshal(content)
 	if err != nil {
 		return nil, &Error{Code: SchemaViolation, Message: "the draft cannot be written as JSON", Cause: err}
 	}
 	hash := hashOf(unsigned)
-	content["content_hash"], content["lineage_id"] = hash, lineage
-	if content["signature"], err = signHash(signer, hash); err != nil {
+	changes["content_hash"] = hash
+	delete(changes, "lineage_id")
+	if changes["signature"], err = signHash(signer, hash); err != nil {
 		return nil, err
 	}
 	body, err := canon.From(content)
@@ -76,75 +81,78 @@ func (d Draft) Sign(signer *did.Signer) (*Request, error) {
 	return newRequest(body)
 }
 
-// content returns all that the producer signs.
-func (d Draft) content(agent string) (object, error) {
+// leftOut removes a member from a canon.Extended.
+var leftOut canon.Value
+
+// changes returns what turns Base into all that the producer signs.
+func (d Draft) changes(agent string) (object, error) {
 	if d.Base.Exists() && d.Base.Kind() != canon.Object {
 		return nil, Errorf(SchemaViolation, "a draft must be a JSON object")
 	}
 	if named := d.Base.Get("agent_id"); named.Exists() && named.Text() != agent {
 		return nil, Errorf(KeyNotAuthorized, "the draft has an agent_id other than the signer's, %s", agent)
 	}
-	given, err := d.overrides()
+	changes, err := d.overrides()
 	if err != nil {
 		return nil, err
 	}
-	content := extended(d.Base, given)
-	delete(content, "content_hash")
-	delete(content, "signature")
-	if err := d.succeed(content, agent); err != nil {
+	if err := d.succeed(changes, agent); err != nil {
 		return nil, err
 	}
-	if err := checkExact(content); err != nil {
+	if err := checkExact(canon.Extended{Base: d.Base, With: changes}); err != nil {
 		return nil, &Error{Code: SchemaViolation, Message: "the record would hold another number than the draft", Cause: err}
 	}
 
 	if anchors := d.Base.Get("anchors"); len(d.Anchors) == 0 && (d.Anchors != nil || anchors.Kind() == canon.Array && anchors.Len() == 0) {
-		delete(content, "anchors")
+		changes["anchors"] = leftOut
 	}
-	content["agent_id"] = agent
-	for name, value := range draftDefaults {
-		if _, ok := content[name]; !ok {
-			content[name] = value
+	changes["agent_id"] = agent
+	for _, member := range draftDefaults {
+		if !d.states(changes, member.name) {
+			changes[member.name] = member.value
 		}
 	}
-	return content, nil
+	return changes, nil
 }
 
-var draftDefaults = object{
-	"acdp_version": Version,
-	"contributors": canon.Raw("[]"),
-	"data_refs":    canon.Raw("[]"),
-	"derived_from": canon.Raw("[]"),
-	"supersedes":   nil,
-	"type":         TypeAnalysis,
-	"version":      1,
-	"visibility":   string(Private),
+func (d Draft) states(changes object, name string) bool {
+	_, changed := changes[name]
+	return changed || d.Base.Get(name).Exists()
+}
+
+var draftDefaults = []struct {
+	name  string
+	value any
+}{
+	{"acdp_version", Version},
+	{"contributors", canon.Raw("[]")},
+	{"data_refs", canon.Raw("[]")},
+	{"derived_from", canon.Raw("[]")},
+	{"supersedes", nil},
+	{"type", TypeAnalysis},
+	{"version", canon.Raw("1")},
+	{"visibility", string(Private)},
 }
 
 // overrides returns the members that replace those of Base.
 func (d Draft) overrides() (object, error) {
-	given := withExtra(nil, object{
-		"title":        d.Title,
-		"summary":      d.Summary,
-		"description":  d.Description,
-		"type":         d.Type,
-		"domain":       d.Domain,
-		"tags":         d.Tags,
-		"visibility":   string(d.Visibility),
-		"audience":     d.Audience,
-		"contributors": d.Contributors,
-		"metadata":     d.Metadata,
-		"schema_uri":   d.SchemaURI,
-		"expires_at":   draftTime(d.ExpiresAt, d.Base.Get("expires_at")),
-	})
-	if period := d.Base.Get("data_period"); d.DataPeriod != (Period{}) || period.Kind() == canon.Object {
-		given["data_period"] = withExtra(extended(period, nil), object{
-			"start": draftTime(d.DataPeriod.Start, period.Get("start")),
-			"end":   draftTime(d.DataPeriod.End, period.Get("end")),
-		})
-	}
-	if d.DerivedFrom != nil {
-		given["derived_from"] = d.DerivedFrom
+	given := make(object, 14)
+	put(given, "title", d.Title)
+	put(given, "summary", d.Summary)
+	put(given, "description", d.Description)
+	put(given, "type", d.Type)
+	put(given, "domain", d.Domain)
+	put(given, "visibility", string(d.Visibility))
+	put(given, "schema_uri", d.SchemaURI)
+	put(given, "metadata", d.Metadata)
+	put(given, "expires_at", draftTime(d.ExpiresAt, d.Base.Get("expires_at")))
+	putList(given, "tags", d.Tags)
+	putList(given, "audience", d.Audience)
+	putList(given, "contributors", d.Contributors)
+	putList(given, "derived_from", d.DerivedFrom)
+	period := d.Base.Get("data_period")
+	if start, end := draftTime(d.DataPeriod.Start, period.Get("start")), draftTime(d.DataPeriod.End, period.Get("end")); start != "" || end != "" {
+		given["data_period"] = canon.Extended{Base: period, With: withExtra(nil, object{"start": start, "end": end})}
 	}
 	if d.Anchors != nil {
 		anchors := make([]any, len(d.Anchors))
@@ -166,34 +174,46 @@ func (d Draft) overrides() (object, error) {
 	return given, nil
 }
 
-// succeed places content after the version that the draft supersedes.
-func (d Draft) succeed(content object, agent string) error {
+// put and putList add a member unless its value is the zero one.
+func put[T comparable](members object, name string, value T) {
+	var zero T
+	if value != zero {
+		members[name] = value
+	}
+}
+
+func putList[T any](members object, name string, list []T) {
+	if list != nil {
+		members[name] = list
+	}
+}
+
+// succeed places the draft after the version that it supersedes.
+func (d Draft) succeed(changes object, agent string) error {
 	previous := d.Supersedes
 	if previous == nil {
 		return nil
 	}
-	_, statesVisibility := content["visibility"]
-	_, statesAnchors := content["anchors"]
 	switch {
 	case previous.Agent() != agent:
 		return Errorf(NotAuthorized, "only its producer, %s, may supersede the record", previous.Agent())
-	case !statesVisibility && (previous.Visibility() != Private || len(previous.Audience()) > 0):
+	case !d.states(changes, "visibility") && (previous.Visibility() != Private || len(previous.Audience()) > 0):
 		return ErrVisibilityOmitted
-	case !statesAnchors && previous.body.Get("anchors").Exists():
+	case !d.states(changes, "anchors") && previous.body.Get("anchors").Exists():
 		return ErrAnchorsOmitted
 	}
-	content["supersedes"], content["version"] = string(previous.ID()), previous.Version()+1
+	changes["supersedes"], changes["version"] = string(previous.ID()), previous.Version()+1
 	return nil
 }
 
 // draftTime returns t, or else the written time, with exactly three decimals
 // (RFC-ACDP-0001 §5.3): the reference refuses a request with some other spellings.
-// It returns "" where there is no valid time.
+// It returns "" where nothing needs to change.
 func draftTime(t time.Time, written canon.Value) string {
 	if !t.IsZero() {
 		return FormatTime(t)
 	}
-	if !isTime(written.Text()) {
+	if len(written.Text()) == len(timeLayout) || !isTime(written.Text()) {
 		return ""
 	}
 	seconds, decimals, _ := strings.Cut(strings.TrimSuffix(written.Text(), "Z"), ".")
@@ -202,10 +222,7 @@ func draftTime(t time.Time, written canon.Value) string {
 
 // withExtra returns extra together with those of the members that are set.
 func withExtra(extra map[string]any, members object) object {
-	maps.DeleteFunc(members, func(_ string, value any) bool {
-		texts, isList := value.([]string)
-		return isList && texts == nil || value == nil || value == "" || value == int64(0)
-	})
+	maps.DeleteFunc(members, func(_ string, value any) bool { return value == "" || value == int64(0) })
 	for name, value := range extra {
 		if _, ok := members[name]; !ok {
 			members[name] = value
@@ -219,6 +236,13 @@ func checkExact(value any) error {
 	switch value := value.(type) {
 	case canon.Value:
 		return value.CheckExact()
+	case canon.Extended:
+		for name, member := range value.Base.Members() {
+			if err := member.CheckExact(); err != nil && value.With[name] == nil {
+				return err
+			}
+		}
+		return checkExact(value.With)
 	case object:
 		for _, member := range value {
 			if err := checkExact(member); err != nil {

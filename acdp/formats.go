@@ -72,6 +72,7 @@ var (
 	labelAlphabet  = alphabetOf(lower + digits + "-")
 	wordAlphabet   = alphabetOf(lower + digits + "_")
 	typeAlphabet   = alphabetOf(lower + digits + "_-")
+	schemeAlphabet = alphabetOf(lower + digits + "+.-")
 	tagAlphabet    = alphabetOf(lower + upper + digits + "_.-")
 	base64Alphabet = alphabetOf(lower + upper + digits + "+/")
 	didAlphabet    = alphabetOf(lower + upper + digits + "._:%-")
@@ -181,6 +182,11 @@ func isTime(text string) bool {
 }
 
 func isExactTime(text string) bool { return len(text) == len(timeLayout) && isTime(text) }
+
+func hasURIScheme(text string) bool {
+	scheme, _, ok := strings.Cut(text, ":")
+	return ok && schemeAlphabet.spellsName(scheme)
+}
 
 func isURI(text string) bool {
 	// url.Parse alone would take spaces and characters outside ASCII.

@@ -2,7 +2,6 @@ package acdp
 
 import (
 	"errors"
-	"maps"
 
 	"github.com/kedge-acdp/kedge/canon"
 )
@@ -14,14 +13,11 @@ type object = map[string]any
 // package reads such copies: what a caller sees is then what was hashed, not
 // another spelling of it, and no caller's buffer can change it afterwards.
 func parse(text []byte) (canon.Value, error) {
-	canonical, err := canon.Canonicalize(text, canon.RFC8785)
+	value, err := canon.ParseCanonical(text)
 	if syntax, ok := errors.AsType[*canon.Error](err); ok {
 		return canon.Value{}, Errorf(SchemaViolation, "bad JSON at line %d, column %d: %s", syntax.Line, syntax.Column, syntax.Reason)
 	}
-	if err != nil {
-		return canon.Value{}, err
-	}
-	return canon.Parse(canonical)
+	return value, err
 }
 
 func parseAs(s shape, text []byte) (canon.Value, error) {
@@ -32,14 +28,11 @@ func parseAs(s shape, text []byte) (canon.Value, error) {
 	return value, s.check(value)
 }
 
-// extended returns the members of base with others added or replaced. A missing
-// canon.Value among those leaves its member out.
-func extended(base canon.Value, others object) object {
-	result := make(object, base.Len()+len(others))
-	for name, value := range base.Members() {
-		result[name] = value
+func membersOf(value canon.Value) object {
+	result := make(object, value.Len())
+	for name, member := range value.Members() {
+		result[name] = member
 	}
-	maps.Copy(result, others)
 	return result
 }
 

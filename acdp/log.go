@@ -20,7 +20,7 @@ func Leaf(receipt []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return leafOf(extended(parsed, nil), statementHash(parsed))
+	return leafOf(membersOf(parsed), statementHash(parsed))
 }
 
 func leafOf(receipt object, receiptHash string) ([]byte, error) {
@@ -110,7 +110,7 @@ func (v *Verifier) verifyInclusion(ctx context.Context, proof canon.Value, recei
 	if proof.Get("log_id").Text() != checkpoint.LogID() || intOf(proof.Get("tree_size")) != checkpoint.Size() {
 		return nil, Errorf(InvalidLogProof, "the inclusion proof is for another tree than its checkpoint")
 	}
-	leaf, err := leafOf(extended(receipt.json, nil), statementHash(receipt.json))
+	leaf, err := leafOf(membersOf(receipt.json), statementHash(receipt.json))
 	if err != nil {
 		return nil, err
 	}

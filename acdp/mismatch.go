@@ -169,7 +169,7 @@ func withDroppedMember(content canon.Value) iter.Seq[guess] {
 				continue
 			}
 			for _, value := range slices.Concat(member.values, []string{"null"}) {
-				text, _ := canon.Marshal(extended(content, object{member.name: canon.Raw(value)})) // of canonical values
+				text, _ := canon.Marshal(canon.Extended{Base: content, With: object{member.name: canon.Raw(value)}}) // of canonical values
 				if !yield(guess{text, fmt.Sprintf("the member %q: %s was dropped after hashing", member.name, value)}) {
 					return
 				}

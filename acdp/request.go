@@ -88,13 +88,13 @@ func (r *Request) Accepted(response []byte) (*Unverified, error) {
 }
 
 // assigned returns the body with the fields that a registry assigns.
-func (f fields) assigned(id ID, lineage LineageID, createdAt string) object {
-	return extended(f.body, object{
+func (f fields) assigned(id ID, lineage LineageID, createdAt string) canon.Extended {
+	return canon.Extended{Base: f.body, With: object{
 		"ctx_id":          string(id),
 		"lineage_id":      string(lineage),
 		"origin_registry": id.Authority(),
 		"created_at":      createdAt,
-	})
+	}}
 }
 
 // hasExpired reports whether the body's own expires_at has passed.

@@ -119,7 +119,7 @@ var (
 	locatorShape     = open(members{"scheme": schemeText})
 	locationURIShape = allOf(
 		text(3, 4096),
-		matching(`^[a-z][a-z0-9+.-]*:`, "must begin with a URI scheme in lower case"),
+		formatted(hasURIScheme, "must begin with a URI scheme in lower case"),
 		formatted(func(uri string) bool { return !strings.Contains(uri, "@") || !credentialsInURI.MatchString(uri) },
 			"must not hold credentials: a record is permanent"),
 	)
@@ -177,24 +177,10 @@ func metadataWithinLimits(body canon.Value) *violation {
 	switch metadata := body.Get("metadata"); {
 	case len(metadata.Raw()) > maxMetadataBytes:
 		return broken("must have at most %d bytes in canonical form", maxMetadataBytes).within("metadata")
-	case deeperThan(maxMetadataDepth, metadata):
+	case metadata.Depth() > maxMetadataDepth:
 		return broken("must nest at most %d levels deep", maxMetadataDepth).within("metadata")
 	}
 	return nil
-}
-
-func deeperThan(levels int, value canon.Value) bool {
-	for _, member := range value.Members() {
-		if levels == 0 || deeperThan(levels-1, member) {
-			return true
-		}
-	}
-	for _, element := range value.Elements() {
-		if levels == 0 || deeperThan(levels-1, element) {
-			return true
-		}
-	}
-	return false
 }
 
 func periodRunsForward(body canon.Value) *violation {

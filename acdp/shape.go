@@ -110,6 +110,10 @@ func text(least, most int) shape {
 		if value.Kind() != canon.String {
 			return broken("must be a string")
 		}
+		// Most strings are so short that their size in bytes settles it.
+		if size := len(value.Raw()) - len(`""`); least <= min(size, 1) && size <= most {
+			return nil
+		}
 		switch length := utf8.RuneCountInString(value.Text()); {
 		case length == 0 && least > 0:
 			return broken("must not be empty")
@@ -131,10 +135,10 @@ func anyText(value canon.Value) *violation {
 
 func formatted(matches func(string) bool, rule string) shape {
 	return func(value canon.Value) *violation {
-		if value.Kind() == canon.String && !matches(value.Text()) {
-			return broken("%s", rule)
+		if found := anyText(value); found != nil || matches(value.Text()) {
+			return found
 		}
-		return anyText(value)
+		return broken("%s", rule)
 	}
 }
 
@@ -156,30 +160,41 @@ func list(item shape, least, most int) shape {
 		case value.Len() > most:
 			return broken("must have at most %d items", most)
 		}
-		for i, element := range value.Elements() {
-			if found := item(element); found != nil {
-				return found.within(fmt.Sprintf("[%d]", i))
-			}
-		}
-		return nil
+		return item.inEach(value)
 	}
 }
 
+// Loops stand in named functions: in a closure that is made at start-up, the
+// compiler would allocate their iterators.
+func (s shape) inEach(array canon.Value) *violation {
+	for i, element := range array.Elements() {
+		if found := s(element); found != nil {
+			return found.within(fmt.Sprintf("[%d]", i))
+		}
+	}
+	return nil
+}
+
 // set is a list without repeats.
-func set(item shape, least, most int) shape {
-	return allOf(list(item, least, most), func(value canon.Value) *violation {
-		if value.Len() < 2 {
-			return nil
-		}
-		first := map[string]int{}
-		for i, element := range value.Elements() {
-			if earlier, repeated := first[string(element.Raw())]; repeated {
-				return broken("repeats item %d", earlier).within(fmt.Sprintf("[%d]", i))
-			}
-			first[string(element.Raw())] = i
-		}
+func set(item shape, least, most int) shape { return allOf(list(item, least, most), withoutRepeats) }
+
+// withoutRepeats takes an array whose items are all of one kind.
+func withoutRepeats(array canon.Value) *violation {
+	if array.Len() < 2 {
 		return nil
-	})
+	}
+	first := map[string]int{}
+	for i, element := range array.Elements() {
+		key := element.Text() // which needs no copy
+		if element.Kind() != canon.String {
+			key = string(element.Raw())
+		}
+		if earlier, repeated := first[key]; repeated {
+			return broken("repeats item %d", earlier).within(fmt.Sprintf("[%d]", i))
+		}
+		first[key] = i
+	}
+	return nil
 }
 
 func including(wanted string) shape {

@@ -2,6 +2,7 @@ package canon
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -14,8 +15,16 @@ import (
 // Raw is text that is already canonical. [Marshal] copies it without a check.
 type Raw []byte
 
+// Extended is an object for [Marshal]: the members of Base, with those of With added
+// or put in their place. A missing Value in With leaves its member out.
+type Extended struct {
+	Base Value
+	With map[string]any
+}
+
 // Marshal returns the RFC 8785 form of a Go value: nil, a boolean, a string, a
-// number, a [Value], a [Raw], or a pointer to, slice of or string-keyed map of those.
+// number, a [Value], a [Raw], an [Extended], or a pointer to, slice of or string-keyed
+// map of those.
 //
 // A nil slice is [] and a nil map is {}. A missing Value or an empty Raw is null,
 // except that a map's member that is a missing Value is left out. Structs, byte
@@ -66,12 +75,9 @@ func (m *marshaler) value(dst []byte, x any) []byte {
 		dst, m.err = x.Append(dst, RFC8785)
 		return dst
 	case map[string]any:
-		var room [16]member
-		members := room[:0]
-		for name, value := range x {
-			members = append(members, member{name, value})
-		}
-		return m.object(dst, members)
+		return m.extended(dst, Extended{With: x})
+	case Extended:
+		return m.extended(dst, x)
 	case []any:
 		return m.array(dst, len(x), func(dst []byte, i int) []byte { return m.value(dst, x[i]) })
 	case []string:
@@ -109,7 +115,7 @@ func (m *marshaler) reflected(dst []byte, x reflect.Value) []byte {
 		for name, value := range x.Seq2() {
 			members = append(members, member{name.String(), value.Interface()})
 		}
-		return m.object(dst, members)
+		return m.object(dst, Value{}, members)
 	default:
 		m.err = fmt.Errorf("a Go %s has no canonical form: encode it as JSON text and parse that", x.Type())
 	}
@@ -150,17 +156,44 @@ type member struct {
 	value any
 }
 
-func (m *marshaler) object(dst []byte, members []member) []byte {
+func (m *marshaler) extended(dst []byte, x Extended) []byte {
+	var room [16]member
+	members := room[:0]
+	for name, value := range x.With {
+		members = append(members, member{name, value})
+	}
+	return m.object(dst, x.Base, members)
+}
+
+// object merges members with those of base, which are already linked in order.
+func (m *marshaler) object(dst []byte, base Value, members []member) []byte {
 	m.enter()
 	slices.SortFunc(members, func(a, b member) int { return CompareNames(a.name, b.name) })
 	dst = append(dst, '{')
-	for _, member := range members {
-		if v, ok := member.value.(Value); ok && !v.Exists() {
-			continue
+	if base.Kind() == Object {
+		w := newWriter(base, RFC8785)
+		for at := w.firstSorted(base.at); at != 0; at = w.nodes[at].link {
+			name, replaced := w.decoded(at), false
+			for ; len(members) > 0 && CompareNames(members[0].name, name) <= 0; members = members[1:] {
+				dst, replaced = m.member(dst, members[0]), members[0].name == name
+			}
+			if !replaced {
+				dst = w.member(dst, at)
+			}
 		}
-		dst = append(m.string(dst, member.name), ':')
-		dst = append(m.value(dst, member.value), ',')
+		m.err = cmp.Or(m.err, w.err())
+	}
+	for _, member := range members {
+		dst = m.member(dst, member)
 	}
 	m.depth--
 	return closeWith(dst, '}')
+}
+
+func (m *marshaler) member(dst []byte, x member) []byte {
+	if v, ok := x.value.(Value); ok && !v.Exists() {
+		return dst
+	}
+	dst = append(m.string(dst, x.name), ':')
+	return append(m.value(dst, x.value), ',')
 }

@@ -96,6 +96,25 @@ func (v Value) Len() int {
 	return int(v.node().count())
 }
 
+// Depth returns how many steps lead from v to its deepest part: 0 for a number or
+// an empty array, and 2 for {"a":[1]}.
+func (v Value) Depth() int {
+	if v.Len() == 0 {
+		return 0
+	}
+	step := uint32(0)
+	if v.Kind() == Object {
+		step = 1 // over the name
+	}
+	depth := 0
+	for at, end := v.at+1+step, v.node().link; at < end; at = v.doc.nodes[at].link + step {
+		if v.doc.nodes[at].link > at+1 {
+			depth = max(depth, Value{v.doc, at}.Depth())
+		}
+	}
+	return depth + 1
+}
+
 // Members yields an object's members in the order of the text. Names are decoded
 // as by [Value.Text].
 func (v Value) Members() iter.Seq2[string, Value] {

@@ -114,3 +114,32 @@ func TestMarshalRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestDepth(t *testing.T) {
+	for text, want := range map[string]int{`1`: 0, `[]`: 0, `{}`: 0, `[[]]`: 1, `{"a":1}`: 1, `{"a":[1],"b":2}`: 2, `[1,{"a":{},"b":[[0]]},[2]]`: 4} {
+		if got := parse(t, text).Depth(); got != want {
+			t.Errorf("the depth of %s is %d, want %d", text, got, want)
+		}
+	}
+}
+
+func TestExtended(t *testing.T) {
+	type with = map[string]any
+	for _, c := range []struct {
+		base string
+		with with
+		want string
+	}{
+		{`{"d": 1.0, "b": {"y":1,"x":2}}`, nil, `{"b":{"x":2,"y":1},"d":1}`},
+		{`{"d":1,"b":2}`, with{"a": 0, "c": 0, "e": 0}, `{"a":0,"b":2,"c":0,"d":1,"e":0}`},
+		{`{"d":1,"\u0062":2,"c":1e999}`, with{"a": 0, "b": nil, "c": canon.Value{}, "e": canon.Value{}}, `{"a":0,"b":null,"d":1}`},
+		{`{"～":1}`, with{"🌍": 2}, `{"🌍":2,"～":1}`},
+		{`[1]`, with{"a": 0}, `{"a":0}`},
+		{`{"c":1e999}`, with{"d": 0}, ``},
+	} {
+		got, err := canon.Marshal(canon.Extended{Base: parse(t, c.base), With: c.with})
+		if string(got) != c.want || (err == nil) != (c.want != "") {
+			t.Errorf("%s with %v = %s, %v; want %s", c.base, c.with, got, err, c.want)
+		}
+	}
+}

@@ -40,18 +40,15 @@ func (v Value) AppendFiltered(dst []byte, alg Algorithm, keep func(name string) 
 	if !v.Exists() {
 		return dst, errMissing
 	}
-	w := writer{document: *v.doc, cesteral: alg == CesteralV1, copyMask: verbatim}
-	if w.cesteral {
-		w.copyMask |= anyDigitName
-	}
+	w := newWriter(v, alg)
 	out := slices.Grow(dst, len(v.Raw()))
 	if keep != nil && v.Kind() == Object {
 		out = w.object(out, v.at, keep)
 	} else {
 		out = w.value(out, v.at)
 	}
-	if w.reason != "" {
-		return dst, v.doc.errorAt(int(w.nodes[w.failedAt].start), w.reason)
+	if err := w.err(); err != nil {
+		return dst, err
 	}
 	return out, nil
 }
@@ -85,6 +82,20 @@ type writer struct {
 
 	failedAt uint32
 	reason   string
+}
+
+func newWriter(v Value, alg Algorithm) writer {
+	if alg == CesteralV1 {
+		return writer{document: *v.doc, cesteral: true, copyMask: verbatim | anyDigitName}
+	}
+	return writer{document: *v.doc, copyMask: verbatim}
+}
+
+func (w *writer) err() error {
+	if w.reason == "" {
+		return nil
+	}
+	return w.errorAt(int(w.nodes[w.failedAt].start), w.reason)
 }
 
 func (w *writer) fail(at uint32, reason string) {

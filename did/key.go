@@ -76,7 +76,7 @@ func (k PublicKey) Bytes() []byte {
 // Fingerprint returns "sha256:HEX", the name of the key in receipts and revocations.
 func (k PublicKey) Fingerprint() string {
 	sum := sha256.Sum256(k.Bytes())
-	return "sha256:" + hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(append(make([]byte, 0, 80), "sha256:"...), sum[:]))
 }
 
 // One verifier serves the process, so a busy key is fast wherever it turns up.

@@ -134,28 +134,21 @@ func (b *bench) hashSection() {
 }
 
 func contentHash(text []byte) ([]byte, error) {
-	body, err := canon.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	hash, err := acdp.ContentHash(body)
+	var hash string
+	err := canon.Borrow(text, func(body canon.Value) (err error) {
+		hash, err = acdp.ContentHash(body)
+		return err
+	})
 	return []byte(hash), err
 }
 
 func definitionHashes(list []byte) ([]byte, error) {
-	tools, err := contracthash.Tools(list)
-	if err != nil {
-		return nil, err
-	}
+	tools, err := contracthash.DefinitionHashes(list, contracthash.Default)
 	hashes := make([]byte, 0, 65*len(tools))
 	for _, tool := range tools {
-		hash, err := contracthash.DefinitionHash(tool, contracthash.Default)
-		if err != nil {
-			return nil, err
-		}
-		hashes = append(append(hashes, hash...), ',')
+		hashes = append(append(hashes, tool.DefinitionHash...), ',')
 	}
-	return bytes.TrimSuffix(hashes, []byte(",")), nil
+	return bytes.TrimSuffix(hashes, []byte(",")), err
 }
 
 func (b *bench) verifySection() {
