@@ -68,6 +68,7 @@ func (a *app) rootCommand() *cobra.Command {
 	})
 
 	addGroup(root, "Records", a.recordCommands()...)
+	addGroup(root, "Audit", a.auditCommands()...)
 	addGroup(root, "Keys", a.keyCommands()...)
 	addGroup(root, "Hashes", a.hashCommands()...)
 	addGroup(root, "MCP", a.mcpCommand())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,10 @@ import (
 type verifyFlags struct {
 	artifacts, signers, documents   []string
 	current, offline, data, verbose bool
+	witnesses, roots                []string
+	quorum                          int
+	chain                           chainFlags
+	bundleOnly                      string // a flag that was given, and needs a bundle
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -30,6 +35,8 @@ func (a *app) verifyCommand() *cobra.Command {
 
 A FILE holds a publish request, a body, an envelope, an array of them, or JSON Lines;
 - is standard input. A lineage_id stands for the current version at --registry.
+With --offline a FILE may be a bundle from kedge trace: its whole chain is verified,
+and --artifact, --signer and --current apply to its roots.
 
 The worst record decides the exit code:
 
@@ -41,9 +48,17 @@ The worst record decides the exit code:
 ` + artifactHelp,
 		Example: `  kedge verify CTX_ID --artifact LICENSE
   kedge verify CTX_ID --signer did:web:example.com --current
-  kedge verify --offline records.jsonl --json`,
+  kedge verify CTX_ID --witness did:web:witness.example.org
+  kedge verify --offline records.jsonl --json
+  kedge verify --offline evidence.json --as-of 2026-03-01`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if i := slices.IndexFunc(verifyBundleFlags, cmd.Flags().Changed); i >= 0 {
+				flags.bundleOnly = verifyBundleFlags[i]
+			}
+			if cmd.Flags().Changed("quorum") && len(flags.witnesses) == 0 {
+				return errors.New("--quorum needs --witness")
+			}
 			v, err := a.newVerifyRun(cmd.Context(), flags, args)
 			if err != nil {
 				return err
@@ -60,7 +75,12 @@ The worst record decides the exit code:
 	set.StringArrayVar(&flags.documents, "did-document", nil, "trust this did.json `FILE` for the keys of its DID (repeatable)")
 	set.BoolVar(&flags.data, "data", false, "fetch each of the data_refs, and check its hash")
 	set.BoolVarP(&flags.verbose, "verbose", "v", false, "show each verdict for every record of a file, not only for those with a problem")
+	set.StringArrayVar(&flags.witnesses, "witness", nil, "demand that this witness saw the record in the log: `DID[=URL]` (repeatable)")
+	set.IntVar(&flags.quorum, "quorum", 1, "demand `N` of the witnesses")
+	set.StringArrayVar(&flags.roots, "root", nil, "verify a bundle from this `CTX_ID`, not from the roots that it names (repeatable)")
+	flags.chain.register(set)
 	cmd.MarkFlagsMutuallyExclusive("offline", "data")
+	cmd.MarkFlagsMutuallyExclusive("offline", "witness")
 	return cmd
 }
 
@@ -72,6 +92,10 @@ type verifyRun struct {
 	// One of the two is set, by --offline.
 	client   *client.Client
 	verifier *acdp.Verifier
+
+	witnessQuorum *client.Quorum // nil without --witness
+	chainRoots    []acdp.ID
+	chainOptions  acdp.ChainOptions
 }
 
 func (a *app) newVerifyRun(ctx context.Context, flags verifyFlags, args []string) (*verifyRun, error) {
@@ -86,6 +110,12 @@ func (a *app) newVerifyRun(ctx context.Context, flags verifyFlags, args []string
 	if v.artifacts, err = a.readWantedArtifacts(ctx, flags.artifacts); err != nil {
 		return nil, err
 	}
+	if v.chainRoots, err = parseIDArguments(flags.roots); err != nil {
+		return nil, err
+	}
+	if v.chainOptions, err = a.chainOptions(flags.chain); err != nil {
+		return nil, err
+	}
 	if flags.offline {
 		v.verifier = &acdp.Verifier{Resolver: documents}
 		return v, nil
@@ -95,8 +125,21 @@ func (a *app) newVerifyRun(ctx context.Context, flags verifyFlags, args []string
 		return nil, err
 	}
 	config.Documents = documents
-	v.client, err = client.New(config)
-	return v, err
+	if v.client, err = client.New(config); err != nil || len(flags.witnesses) == 0 {
+		return v, err
+	}
+	return v, v.setUpWitnesses()
+}
+
+func (v *verifyRun) setUpWitnesses() (err error) {
+	witnesses := make([]client.Witness, len(v.witnesses))
+	for i, argument := range v.witnesses {
+		witnesses[i].DID, witnesses[i].URL, _ = strings.Cut(argument, "=")
+	}
+	if v.witnessQuorum, err = v.client.NewQuorum(witnesses, v.quorum); err != nil {
+		return withFix(err, "--witness takes a did:web, or the DID=URL that kedge witness prints")
+	}
+	return nil
 }
 
 func checkVerifyArguments(flags verifyFlags, args []string) error {
@@ -153,13 +196,39 @@ func (v *verifyRun) run(ctx context.Context, args []string) error {
 	return tally.finish(ctx)
 }
 
-// judge verifies one record, and applies what the flags demand of it.
+// judge verifies a record or a bundle.
 func (v *verifyRun) judge(ctx context.Context, subject verifySubject) *recordVerdict {
-	verdict := &recordVerdict{Source: subject.name}
-	report, err := v.verify(ctx, subject)
+	verdict, err := v.verify(ctx, subject)
 	if err != nil {
-		verdict.unreadable, verdict.code = err, exitUsage
-		return verdict
+		return &recordVerdict{Source: subject.name, unreadable: err, code: exitUsage}
+	}
+	return verdict
+}
+
+// verify returns an error only for input that cannot be read, or cannot be used.
+func (v *verifyRun) verify(ctx context.Context, subject verifySubject) (*recordVerdict, error) {
+	document, err := subject.parse()
+	switch {
+	case err != nil:
+		return nil, err
+	case document != nil && document.IsEvidence():
+		return v.judgeBundle(subject)
+	case v.bundleOnly != "":
+		return nil, withFix(fmt.Errorf("--%s needs an evidence bundle, and %s is a record", v.bundleOnly, subject.name),
+			"save one with kedge trace CTX_ID --bundle FILE")
+	case document == nil:
+		return v.judgeRecord(ctx, subject, subject.reference.verify(ctx, v.client)), nil
+	case v.offline:
+		return v.judgeRecord(ctx, subject, v.verifier.Verify(ctx, document)), nil
+	}
+	return v.judgeRecord(ctx, subject, v.client.VerifyDocument(ctx, document)), nil
+}
+
+// judgeRecord adds what the flags demand of a record.
+func (v *verifyRun) judgeRecord(ctx context.Context, subject verifySubject, report *acdp.Report) *recordVerdict {
+	verdict := &recordVerdict{Source: subject.name}
+	if v.witnessQuorum != nil {
+		v.witnessQuorum.Check(ctx, report)
 	}
 	if v.data {
 		v.client.CheckData(ctx, report)
@@ -176,22 +245,4 @@ func (v *verifyRun) judge(ctx context.Context, subject verifySubject) *recordVer
 	}
 	verdict.text = v.render(verdict, subject.oneOfMany)
 	return verdict
-}
-
-// verify returns an error only for input that cannot be read.
-func (v *verifyRun) verify(ctx context.Context, subject verifySubject) (*acdp.Report, error) {
-	if subject.err != nil {
-		return nil, subject.err
-	}
-	if subject.reference != (reference{}) {
-		return subject.reference.verify(ctx, v.client), nil
-	}
-	document, err := subject.parse()
-	switch {
-	case err != nil:
-		return nil, err
-	case v.offline:
-		return v.verifier.Verify(ctx, document), nil
-	}
-	return v.client.VerifyDocument(ctx, document), nil
 }

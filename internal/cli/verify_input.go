@@ -24,7 +24,11 @@ type verifySubject struct {
 	err       error
 }
 
+// parse returns no document for a reference.
 func (s verifySubject) parse() (*acdp.Unverified, error) {
+	if s.err != nil || s.reference != (reference{}) {
+		return nil, s.err
+	}
 	document, err := acdp.Parse(s.object.Text)
 	if err != nil {
 		// The parser's own error has the JSON path, and can be placed in the file.

@@ -41,6 +41,9 @@ func (t *verifyTally) add(verdict *recordVerdict) {
 	if _, _ = t.output.Write(verdict.text); !t.offline {
 		_ = t.output.Flush()
 	}
+	if verdict.conclusion != "" {
+		t.concludeBundle(verdict)
+	}
 	for _, check := range verdict.Checks {
 		if check.Outcome == acdp.Unchecked && !slices.Contains(t.unchecked, string(check.Stage)) {
 			t.unchecked = append(t.unchecked, string(check.Stage))
@@ -49,6 +52,15 @@ func (t *verifyTally) add(verdict *recordVerdict) {
 	t.learnAboutArtifacts(verdict)
 	if t.fix == "" && verdict.cause != nil {
 		t.fix = t.fixFor(verdict.cause)
+	}
+}
+
+func (t *verifyTally) concludeBundle(verdict *recordVerdict) {
+	_ = t.output.Flush() // a.out keeps the error
+	if !t.json {
+		t.conclude(verdict.code, verdict.conclusion)
+	} else if verdict.code != exitYes {
+		t.note(verdict.conclusion)
 	}
 }
 
@@ -85,7 +97,7 @@ func (t *verifyTally) finish(ctx context.Context) error {
 	if t.last == nil {
 		return t.code
 	}
-	if !t.json {
+	if isOneBundle := t.records() == 1 && t.last.conclusion != ""; !t.json && !isOneBundle {
 		t.conclude(t.code, t.describeRecords())
 	}
 	for _, artifact := range t.artifacts {
@@ -105,9 +117,9 @@ func (t *verifyTally) finish(ctx context.Context) error {
 	return t.code
 }
 
-func (t *verifyTally) conclude(code exitCode, sentence string) {
+func (a *app) conclude(code exitCode, sentence string) {
 	style := map[exitCode]terminal.Style{exitYes: terminal.Good, exitNo: terminal.Bad, exitUsage: terminal.Bad, exitUndecided: terminal.Unsure}
-	t.out.Line("%s", t.out.Paint(style[code], terminal.Safe(sentence)))
+	a.out.Line("%s", a.out.Paint(style[code], terminal.Safe(sentence)))
 }
 
 func (t *verifyTally) records() int {

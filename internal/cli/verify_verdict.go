@@ -30,6 +30,7 @@ type recordVerdict struct {
 	cause      error // of the worst check
 	unreadable error
 	text       []byte // as printed
+	conclusion string // only of a bundle, whose text has no place for it
 }
 
 type checkVerdict struct {

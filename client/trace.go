@@ -1,0 +1,244 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/parallel"
+)
+
+// DefaultTraceTimeout is how long a trace gathers evidence (RFC-ACDP-0006 §4.1).
+const DefaultTraceTimeout = 30 * time.Second
+
+// TraceOptions are the choices in a trace. The zero value is strict.
+type TraceOptions struct {
+	acdp.ChainOptions
+	// Timeout cuts the gathering short, by default after DefaultTraceTimeout.
+	Timeout time.Duration
+}
+
+// A Trace is the verdict on a chain of records, and the evidence that it rests on.
+// With that evidence, acdp.VerifyChain repeats the verdict offline.
+type Trace struct {
+	*acdp.Chain
+	Evidence *acdp.Evidence
+	// Problems holds what the verdict has no place for: why evidence is missing, a
+	// *Fork in a record's log, or acdp.ErrRetracted on its registry's word alone.
+	Problems map[acdp.ID][]error
+}
+
+// Trace gathers the evidence on some records and all that they derive from, each from
+// its own registry, and verifies it as acdp.VerifyChain does. What is out of reach
+// makes the verdict unknown. The error is for bad options, or the end of ctx.
+func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOptions) (*Trace, error) {
+	collector, err := acdp.NewCollector(roots, options.ChainOptions)
+	if err != nil {
+		return nil, err
+	}
+	budget, cancel := context.WithTimeout(operation(ctx), cmp.Or(options.Timeout, DefaultTraceTimeout))
+	defer cancel()
+	t := &tracer{
+		Client: c, collector: collector, problems: map[acdp.ID][]error{},
+		documents: did.Documents{}, outcomes: map[vantage]vantageOutcome{}, related: map[acdp.ID]*acdp.Unverified{},
+	}
+	for wanted := collector.Wanted(); len(wanted) > 0; wanted = collector.Wanted() {
+		for fetched := range parallel.Map(slices.Values(wanted), Parallelism, func(id acdp.ID) *fetchedRecord { return t.fetch(budget, id) }) {
+			t.file(fetched)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	options.TimedOut = options.TimedOut || budget.Err() != nil
+
+	trace := &Trace{Problems: t.problems}
+	if trace.Evidence, err = t.finish(); err != nil {
+		return nil, err
+	}
+	if trace.Chain, err = acdp.VerifyChain(roots, trace.Evidence, options.ChainOptions); err != nil {
+		return nil, err
+	}
+	for _, id := range t.retracted {
+		if !trace.Node(id).Latest.Retracted {
+			t.problems[id] = append(t.problems[id], fmt.Errorf("%w, says its registry, but no event proves it", acdp.ErrRetracted))
+		}
+	}
+	return trace, nil
+}
+
+// A tracer is one run of Trace. Only fetch and what it calls run in parallel.
+type tracer struct {
+	*Client
+	searches sync.Map // of a vantage to the function that searches it once
+	renewed  sync.Map // of a revocationSearch to the sync.Once that outdates it
+
+	collector *acdp.Collector
+	problems  map[acdp.ID][]error
+	documents did.Documents
+	outcomes  map[vantage]vantageOutcome
+	related   map[acdp.ID]*acdp.Unverified // revocations and successors
+	retracted []acdp.ID
+}
+
+// A fetchedRecord is all that the network has to say of one record.
+type fetchedRecord struct {
+	id       acdp.ID
+	omission acdp.Omission
+	problems []error
+
+	served    *acdp.Unverified
+	status    acdp.Status
+	documents []*did.Document
+
+	// These are only for a record that is authentic.
+	record    *acdp.Record
+	proof     []byte
+	successor *acdp.Unverified
+	search    vantageSearch
+}
+
+func (f *fetchedRecord) note(doing string, err error) {
+	if err != nil {
+		f.problems = append(f.problems, fmt.Errorf("%s: %w", doing, err))
+	}
+}
+
+func (t *tracer) fetch(ctx context.Context, id acdp.ID) *fetchedRecord {
+	f := &fetchedRecord{id: id}
+	err := ctx.Err()
+	if err == nil {
+		err = t.fetchEnvelope(ctx, f)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		f.omission = acdp.OverLimit
+	case err != nil:
+		f.omission, f.problems = acdp.NotRetrievable, append(f.problems, err)
+	case f.record != nil:
+		f.note("its place in the log", t.fetchProof(ctx, f))
+		f.note("its next version", t.fetchSuccessor(ctx, f))
+		f.search = t.searchOnce(ctx, vantage{f.record.Agent(), id.Authority()})
+		f.note("the search for revocations", f.search.err)
+	}
+	return f
+}
+
+func (t *tracer) fetchEnvelope(ctx context.Context, f *fetchedRecord) error {
+	text, err := t.readRecord(ctx, f.id)
+	if err != nil {
+		return err
+	}
+	if f.served, err = acdp.Parse(text); err != nil {
+		return err
+	}
+	envelope, _ := canon.Parse(text) // it has just parsed
+	f.status = acdp.Status(envelope.Get("registry_state").Get("status").Text())
+
+	// In a bundle, a key without a document reads as a forgery. An outage is none.
+	report := t.verifier.Authenticate(ctx, f.served)
+	if report.Authentic() == nil && acdp.OutcomeOf(report.Err()) == acdp.Undecided {
+		return report.Err()
+	}
+	if f.served.ID() == f.id {
+		f.record = report.Authentic()
+	}
+	if report.Err() != nil {
+		f.problems = append(f.problems, report.Err())
+	}
+	for _, id := range []string{f.served.Agent(), acdp.RegistryDID(f.id.Authority())} {
+		if !did.IsWeb(id) {
+			continue
+		}
+		// The report has said what it means if this fails.
+		if document, err := t.verifier.Resolver.Resolve(ctx, id); err == nil {
+			f.documents = append(f.documents, document)
+		}
+	}
+	return nil
+}
+
+// fetchProof also holds the log to what the client saw of it before.
+func (t *tracer) fetchProof(ctx context.Context, f *fetchedRecord) error {
+	authority := f.id.Authority()
+	capabilities, err := t.Capabilities(ctx, authority)
+	if err != nil || !capabilities.Has(acdp.ProfileLog) {
+		return err
+	}
+	text, err := registries{t.Client}.InclusionProof(ctx, f.record)
+	if err != nil {
+		return err
+	}
+	proof, err := canon.Parse(text)
+	if err != nil {
+		return err
+	}
+	f.proof = text
+	checkpoint, err := t.verifier.VerifyCheckpoint(ctx, proof.Get("log_checkpoint").Raw(), authority)
+	if err == nil {
+		_, err = t.follow(ctx, authority, checkpoint)
+	}
+	return err
+}
+
+// fetchSuccessor gets the only evidence of being superseded that a bundle can hold.
+func (t *tracer) fetchSuccessor(ctx context.Context, f *fetchedRecord) error {
+	if f.status != acdp.Superseded {
+		return nil
+	}
+	versions, err := t.readLineage(ctx, f.id.Authority(), f.record.Lineage())
+	for _, version := range versions {
+		if version.Supersedes() == f.id && version.ID().Authority() == f.id.Authority() && t.verifier.Authenticate(ctx, version).Authentic() != nil {
+			f.successor = version
+			return nil
+		}
+	}
+	return cmp.Or(err, errors.New("the registry says that there is one, and does not show it"))
+}
+
+func (t *tracer) file(f *fetchedRecord) {
+	if f.omission != "" {
+		t.collector.Omit(f.id, f.omission)
+	} else if err := t.collector.AddRecord(f.id, f.served, f.proof); err != nil {
+		f.problems = []error{err}
+	}
+	if f.problems != nil {
+		t.problems[f.id] = f.problems
+	}
+	for _, document := range f.documents {
+		t.documents[document.ID()] = document
+	}
+	if f.record == nil {
+		return
+	}
+	if f.status == acdp.Retracted {
+		t.retracted = append(t.retracted, f.id)
+	}
+	if f.successor != nil {
+		t.related[f.successor.ID()] = f.successor
+	}
+	t.fileSearch(f.record, f.search)
+}
+
+func (t *tracer) finish() (*acdp.Evidence, error) {
+	// Without one of these the verdict could be too good, so there is none.
+	for _, id := range slices.Sorted(maps.Keys(t.related)) {
+		if err := t.collector.AddRecord(id, t.related[id], nil); err != nil {
+			return nil, fmt.Errorf("%s cannot be added to the evidence: %w", id, err)
+		}
+	}
+	now := t.config.Now()
+	for _, document := range t.documents {
+		t.collector.AddDocument(document, now)
+	}
+	t.fileOutcomes()
+	return t.collector.Evidence(now)
+}

@@ -1,0 +1,77 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+)
+
+// A vantage is a producer as one registry sees it.
+type vantage struct{ producer, authority string }
+
+type vantageSearch struct {
+	revocations []*acdp.Revocation
+	err         error
+	completedAt time.Time
+}
+
+type vantageOutcome struct {
+	outcome     acdp.Discovery
+	completedAt time.Time
+}
+
+// searchOnce searches afresh, since the bundle will say when the search was made.
+func (t *tracer) searchOnce(ctx context.Context, at vantage) vantageSearch {
+	search, _ := t.searches.LoadOrStore(at, sync.OnceValue(func() vantageSearch {
+		for _, signer := range []string{at.producer, acdp.RegistryDID(at.authority)} {
+			cached := revocationSearch{at.authority, signer}
+			once, _ := t.renewed.LoadOrStore(cached, new(sync.Once))
+			once.(*sync.Once).Do(func() { t.revocations.outdate(cached) })
+		}
+		revocations, err := t.Revocations(ctx, at.authority, at.producer)
+		return vantageSearch{revocations, err, t.config.Now()}
+	}))
+	return search.(func() vantageSearch)()
+}
+
+// fileSearch notes what a search says of one record's key. A vantage's outcome is
+// "revoked" only if that holds for every key of the producer in the chain: for the
+// revoked ones among several, the revocations themselves speak.
+func (t *tracer) fileSearch(record *acdp.Record, search vantageSearch) {
+	at := vantage{record.Agent(), record.ID().Authority()}
+	earlier, seen := t.outcomes[at]
+	outcome, fingerprint := acdp.DiscoveryNotRevoked, record.Key().Key.Fingerprint()
+	for _, revocation := range search.revocations {
+		if revocation.Fingerprint() == fingerprint && earlier.outcome != acdp.DiscoveryNotRevoked {
+			outcome = acdp.DiscoveryRevoked
+		}
+		if !seen {
+			t.related[revocation.Record().ID()], _ = acdp.Parse(revocation.Record().JSON()) // it is canonical
+		}
+	}
+	if search.err != nil {
+		outcome = acdp.DiscoveryUnknown
+	}
+	t.outcomes[at] = vantageOutcome{outcome, search.completedAt}
+}
+
+// fileOutcomes leaves out the searches that would be misread. A verifier takes any
+// search to speak for its producer at every registry, so a finished one would hide
+// an outage at another, and a revoked key would put a sound one in doubt.
+func (t *tracer) fileOutcomes() {
+	weight := map[acdp.Discovery]int{acdp.DiscoveryRevoked: 1, acdp.DiscoveryNotRevoked: 2, acdp.DiscoveryUnknown: 3}
+	heaviest := map[string]int{}
+	for at, search := range t.outcomes {
+		heaviest[at.producer] = max(heaviest[at.producer], weight[search.outcome])
+	}
+	for _, at := range slices.SortedFunc(maps.Keys(t.outcomes), func(a, b vantage) int { return cmp.Compare(a.authority, b.authority) }) {
+		if search := t.outcomes[at]; weight[search.outcome] == heaviest[at.producer] {
+			t.collector.AddDiscovery(at.producer, at.authority, search.outcome, search.completedAt)
+		}
+	}
+}

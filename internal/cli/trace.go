@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/client"
+)
+
+func (a *app) auditCommands() []*cobra.Command {
+	return []*cobra.Command{a.traceCommand(), a.witnessCommand()}
+}
+
+// chainFlags are the options that trace shares with verify, for a bundle.
+type chainFlags struct {
+	asOf    time.Time
+	limits  acdp.ChainLimits
+	pinPath string
+}
+
+func (f *chainFlags) register(set *pflag.FlagSet) {
+	most := acdp.DefaultChainLimits()
+	set.Var(timeFlag{&f.asOf}, "as-of", "judge the chain by the evidence that provably existed at this `TIME`")
+	set.StringVar(&f.pinPath, "pin", "", "vouch for the registries, vantages, witnesses and DID snapshots in this JSON `FILE`")
+	set.IntVar(&f.limits.Depth, "max-depth", most.Depth, "follow sources at most `N` steps from a root")
+	set.IntVar(&f.limits.Nodes, "max-nodes", most.Nodes, "visit at most `N` records of a chain")
+	set.IntVar(&f.limits.Fanout, "max-fanout", most.Fanout, "follow at most `N` sources of one record")
+}
+
+func (a *app) chainOptions(flags chainFlags) (options acdp.ChainOptions, err error) {
+	options = acdp.ChainOptions{AsOf: flags.asOf, Limits: &flags.limits}
+	if flags.pinPath != "" {
+		options.Pinned, err = a.readJSON(flags.pinPath)
+	}
+	return options, err
+}
+
+type traceFlags struct {
+	chainFlags
+	bundlePath string
+	dot        bool
+	timeout    time.Duration
+}
+
+func (a *app) traceCommand() *cobra.Command {
+	var flags traceFlags
+	cmd := &cobra.Command{
+		Use:   "trace CTX_ID...",
+		Short: "Verify a record and all that it derives from",
+		Long: `Verify a record and all that it derives from, each at its own registry.
+
+--bundle saves the evidence. With every server gone, kedge verify --offline FILE gives
+the same verdict. --json prints it as acdp-chain-verdict/1.
+
+  0  every record verifies, perhaps with caveats such as a retracted source
+  1  a record is refused, a root is retracted, or a registry has rewritten its log
+  2  bad usage
+  3  unknown: evidence was out of reach, or a limit cut the walk short`,
+		Example: `  kedge trace CTX_ID
+  kedge trace CTX_ID --bundle evidence.json
+  kedge trace CTX_ID --dot | dot -Tsvg > chain.svg`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.trace(cmd, flags, args) },
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringVar(&flags.bundlePath, "bundle", "", "save the evidence in `FILE`")
+	set.BoolVar(&flags.dot, "dot", false, "print the chain as a Graphviz graph")
+	flags.register(set)
+	set.DurationVar(&flags.timeout, "timeout", client.DefaultTraceTimeout, "stop gathering evidence after this `DURATION`")
+	return cmd
+}
+
+func (f traceFlags) check(json bool) error {
+	switch {
+	case f.dot && json:
+		return errors.New("--dot and --json are two forms of output: give one")
+	case f.timeout <= 0:
+		return errors.New("--timeout must be longer than zero")
+	case f.bundlePath == "-":
+		return errors.New("--bundle needs a file: standard output has the verdict")
+	}
+	return nil
+}
+
+func parseIDArguments(arguments []string) (ids []acdp.ID, err error) {
+	ids = make([]acdp.ID, len(arguments))
+	for i, argument := range arguments {
+		if ids[i], err = parseIDArgument(argument); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+func (a *app) trace(cmd *cobra.Command, flags traceFlags, args []string) error {
+	if err := flags.check(a.json); err != nil {
+		return err
+	}
+	roots, err := parseIDArguments(args)
+	if err != nil {
+		return err
+	}
+	options, err := a.chainOptions(flags.chainFlags)
+	if err != nil {
+		return err
+	}
+	c, err := a.newClient(a.signer)
+	if err != nil {
+		return err
+	}
+	trace, err := c.Trace(cmd.Context(), roots, client.TraceOptions{ChainOptions: options, Timeout: flags.timeout})
+	if cmd.Context().Err() != nil {
+		return exitUndecided.because(errors.New("interrupted before the evidence was gathered"))
+	} else if err != nil {
+		return err
+	}
+
+	view := chainView{app: a, Chain: trace.Chain, asOf: flags.asOf, problems: trace.Problems}
+	code, conclusion := view.conclude()
+	switch {
+	case a.json:
+		a.out.Line("%s", trace.JSON())
+	case flags.dot:
+		a.out.Line("%s", view.dot(conclusion))
+	default:
+		a.out.Line("%s", view.tree())
+		a.conclude(code, conclusion)
+	}
+	a.explainTrace(trace, a.json || flags.dot)
+	if !flags.asOf.IsZero() && trace.AsOf == acdp.ChainUnknown && flags.asOf.Before(trace.Horizon) {
+		a.hint("what is gathered now cannot show the keys and revocations of an earlier time: verify a bundle saved by then")
+	}
+	if err := a.saveBundle(flags.bundlePath, trace); err != nil {
+		return err
+	}
+	if code == exitYes {
+		return nil
+	}
+	return code
+}
+
+// explainTrace gives the first likely fix, and the problems if the output lacks them.
+func (a *app) explainTrace(trace *client.Trace, listProblems bool) {
+	var fix *fixableError
+	for _, id := range slices.Sorted(maps.Keys(trace.Problems)) {
+		for _, problem := range trace.Problems[id] {
+			if listProblems {
+				a.note(fmt.Sprintf("%s: %v", id, problem))
+			}
+			if fix == nil {
+				fix, _ = errors.AsType[*fixableError](a.withRegistryFix(problem))
+			}
+		}
+	}
+	if fix != nil {
+		a.hint(fix.fix)
+	}
+}
+
+func (a *app) saveBundle(path string, trace *client.Trace) error {
+	if path == "" {
+		return nil
+	}
+	_, err := os.Stat(path)
+	exists := !errors.Is(err, fs.ErrNotExist)
+	// What is there may be the only evidence left of a registry that is gone.
+	if exists && (len(trace.Problems) > 0 || trace.Control == "timeout") {
+		return withFix(fmt.Errorf("%s is not replaced, because this trace had problems and may hold less evidence", path), "give --bundle another name")
+	}
+	mode := os.FileMode(0o644)
+	if !trace.Evidence.IsPublic() {
+		if mode = 0o600; exists {
+			if err := os.Chmod(path, mode); err != nil { // or it would keep its mode
+				return err
+			}
+		}
+		a.note("the bundle holds records that are not public, so only you can read " + path)
+	}
+	return replaceUserFile(path, append(trace.Evidence.JSON(), '\n'), mode)
+}
