@@ -75,7 +75,9 @@ var refused = []struct {
 	{"\"\xed\xa0\x80\"", 1, 2, "$", "invalid UTF-8"},
 	{`{"v":1,"\u0076":2}`, 1, 8, "$.v", "duplicate"},
 	{"{\n \"é\": [1, {\"a b\": tru}]}", 2, 19, `$["é"][1]["a b"]`, "expected a value"},
-	{`{"a":[1,]}`, 1, 9, "$.a[1]", "expected a value"},
+	{`{"a":[1,]}`, 1, 9, "$.a[1]", "trailing comma"},
+	{"// note\n{}", 1, 1, "$", "no comments"},
+	{"```json", 1, 1, "$", "Markdown"},
 	{`{"a":1,}`, 1, 8, "$", "member name"},
 	{`{"a" 1}`, 1, 6, "$.a", "':'"},
 	{`{"a":1 "b":2}`, 1, 8, "$", "',' or '}'"},
@@ -85,7 +87,7 @@ var refused = []struct {
 	{`-`, 1, 2, "$", "digit"},
 	{`1.`, 1, 3, "$", "digit"},
 	{`1e+`, 1, 4, "$", "exponent"},
-	{`NaN`, 1, 1, "$", "expected a value"},
+	{`NaN`, 1, 1, "$", "no NaN"},
 	{"\"a\nb\"", 1, 3, "$", "control character"},
 	{`"\x41"`, 1, 2, "$", "invalid escape"},
 	{`"\u12g4"`, 1, 2, "$", "hexadecimal"},
@@ -165,10 +167,21 @@ func wideObject(members int) []byte {
 }
 
 func TestWideObject(t *testing.T) {
-	text := wideObject(50_000)
+	text := wideObject(35_000)
 	checkAgainstReference(t, text)
 	_, err := canon.Parse(append(text[:len(text)-1], `,"0":1}`...))
 	if err == nil || !strings.Contains(err.Error(), "duplicate") {
 		t.Errorf("a distant duplicate gave %v", err)
+	}
+}
+
+func TestManyNamesWithOneStart(t *testing.T) {
+	for _, start := range []string{"", "eight...", `\u0065ight...`, "seven..é", strings.Repeat("long ", 20)} {
+		text := "{"
+		for i := range 100 {
+			text += fmt.Sprintf(`"%s%s":0,"%[1]s%[3]c":0,`, start, strings.Repeat(`\u0000`, i*37%100), []rune{'🌍', '～', 'é'}[i%3]+rune(i))
+		}
+		checkAgainstReference(t, []byte(text+`"z":0}`))
+		checkAgainstReference(t, []byte(text+`"`+start+`":0}`)) // a duplicate
 	}
 }

@@ -38,6 +38,21 @@ func (d *document) errorAt(offset int, reason string) *Error {
 	}
 }
 
+// likelyCause names what a looser format would allow between before and after.
+func likelyCause(before, after []byte) string {
+	switch {
+	case after[0] == '/' || after[0] == '#':
+		return ": JSON has no comments"
+	case after[0] == '`':
+		return ": remove the Markdown fence"
+	case bytes.HasPrefix(after, []byte("NaN")) || bytes.HasPrefix(after, []byte("Infinity")):
+		return ": JSON has no NaN or Infinity"
+	case (after[0] == '}' || after[0] == ']') && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+		return ": JSON allows no trailing comma"
+	}
+	return ""
+}
+
 // pathTo names the innermost value at offset, in a document that may be unfinished.
 func (d *document) pathTo(offset uint32) string {
 	const maxLength = 200

@@ -93,11 +93,12 @@ type decimal struct {
 	exponent int64
 }
 
-// parseDecimal reads a JSON number, with buffer as room for its digits.
-func parseDecimal(buffer, number []byte) decimal {
+// parseDecimal reads a JSON number, and appends its digits to an empty slice.
+func parseDecimal(digits, number []byte) decimal {
 	number, negative := bytes.CutPrefix(number, []byte("-"))
 	point := skipDigits(number, 0)
-	digits, end := append(buffer, number[:point]...), point
+	digits = append(digits, number[:point]...)
+	end := point
 	if byteAt(number, point) == '.' {
 		end = skipDigits(number, point+1)
 		digits = append(digits, number[point+1:end]...)

@@ -24,10 +24,14 @@ func asciiPrefix(text []byte, length int) uint64 {
 	return binary.BigEndian.Uint64(text) &^ (^uint64(0) >> uint(8*length))
 }
 
-// namePrefix returns a number that never orders two names against RFC 8785.
-func (d *document) namePrefix(at uint32) uint64 {
+// namePrefix returns a number that never orders two names against RFC 8785, if
+// their first skip code units are the same.
+func (d *document) namePrefix(at uint32, skip int) uint64 {
 	var prefix uint64
 	name := codeUnits{rest: d.quoted(at)}
+	for range skip {
+		name.next()
+	}
 	for shift := 56; shift >= 0; shift -= 8 {
 		switch unit := name.next(); {
 		case unit < 0:
@@ -41,9 +45,12 @@ func (d *document) namePrefix(at uint32) uint64 {
 	return prefix
 }
 
+// fewNames is the most that are sorted by insertion.
+const fewNames = 32
+
 // sortNames puts names in RFC 8785 order, and reports whether any moved.
 func (d *document) sortNames(names []sortName) (moved bool) {
-	if len(names) > 32 {
+	if len(names) > fewNames {
 		return d.sortManyNames(names)
 	}
 	for i := 1; i < len(names); i++ {
@@ -61,17 +68,35 @@ func (d *document) sortNames(names []sortName) (moved bool) {
 }
 
 func (d *document) sortManyNames(names []sortName) (moved bool) {
-	compare := func(a, b sortName) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
+	d.sortByPrefixes(names, 0)
+	return !slices.IsSortedFunc(names, func(a, b sortName) int { return cmp.Compare(a.at, b.at) })
+}
+
+// sortByPrefixes sorts names that share their first skip characters. Where many
+// share eight more, it goes on with the next eight, because comparing whole names
+// reads memory all over a large document.
+func (d *document) sortByPrefixes(names []sortName, skip int) {
+	const maxSkip = 64
+	slices.SortFunc(names, func(a, b sortName) int { return cmp.Compare(a.prefix, b.prefix) })
+	for len(names) > 0 {
+		prefix, length := names[0].prefix, 1
+		for length < len(names) && names[length].prefix == prefix {
+			length++
 		}
-		return d.compareNames(a.at, b.at)
+		run := names[:length]
+		names = names[length:]
+		if length <= fewNames || prefix&highBits != 0 || skip == maxSkip {
+			slices.SortFunc(run, func(a, b sortName) int { return d.compareNames(a.at, b.at) })
+			continue
+		}
+		for i := range run {
+			run[i].prefix = d.namePrefix(run[i].at, skip+8)
+		}
+		d.sortByPrefixes(run, skip+8)
+		for i := range run {
+			run[i].prefix = prefix
+		}
 	}
-	if slices.IsSortedFunc(names, compare) {
-		return false
-	}
-	slices.SortFunc(names, compare)
-	return true
 }
 
 func (d *document) compareNames(a, b uint32) int {

@@ -124,7 +124,7 @@ func (p *parser) expected(i int, what string) int {
 	if i >= len(p.text) {
 		return p.fail(len(p.text), "the text ends early: expected "+what)
 	}
-	return p.fail(i, "expected "+what)
+	return p.fail(i, "expected "+what+likelyCause(p.text[:i], p.text[i:]))
 }
 
 // reserve makes sure that there is room for a name and a value at offset i.
@@ -305,7 +305,7 @@ func (p *parser) member(c *container, i int) int {
 		return failed
 	}
 	if prefix&highBits != 0 {
-		prefix = p.namePrefix(name)
+		prefix = p.namePrefix(name, 0)
 	}
 	p.names = append(p.names, sortName{prefix, name})
 	if i = c.skipSpace(text, i); byteAt(text, i) != ':' {
@@ -336,8 +336,7 @@ func (p *parser) closeObject(c *container, end int) int {
 		c.all = 0
 	}
 	var flags, next uint32
-	for k := len(names) - 1; k >= 0; k-- {
-		name := names[k]
+	for k, name := range slices.Backward(names) {
 		if k > 0 && name.prefix == names[k-1].prefix && p.compareNames(name.at, names[k-1].at) == 0 {
 			return p.fail(int(p.nodes[max(name.at, names[k-1].at)].start), "duplicate member name")
 		}
