@@ -57,6 +57,9 @@ func (a *app) eventCommand(send eventSender, cmd *cobra.Command) *cobra.Command 
 		if err != nil {
 			return a.writeError(err)
 		}
+		if err := sendEventToMCPParts(cmd.Context(), send, c, signer, record, *reason); err != nil {
+			return a.writeError(err)
+		}
 		if a.json {
 			return a.printJSON(summarize(record))
 		}
