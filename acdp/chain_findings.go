@@ -68,7 +68,7 @@ func (p *chainPass) authenticate(ctx context.Context, id ID) *findings {
 	default:
 		if f.altered {
 			// A receipt is for the content that is there, not for the hash that is claimed.
-			body.body, _ = canon.From(extended(body.body, object{"content_hash": hash})) // of canonical values
+			body.body, _ = canon.From(canon.Extended{Base: body.body, With: object{"content_hash": hash}}) // of canonical values
 		}
 		f.receipt, f.receiptErr = p.verifier.verifyReceipt(ctx, receipt, body, fingerprint)
 	}

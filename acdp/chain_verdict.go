@@ -151,7 +151,7 @@ func (r *chainRun) seal(c *Chain) error {
 		return err
 	}
 	c.Digest = hashOf(unsealed.Raw())
-	c.json, err = canon.Marshal(extended(unsealed, object{"as_of_digest": orNull(c.AsOfDigest), "verdict_digest": c.Digest}))
+	c.json, err = canon.Marshal(canon.Extended{Base: unsealed, With: object{"as_of_digest": orNull(c.AsOfDigest), "verdict_digest": c.Digest}})
 	return err
 }
 
