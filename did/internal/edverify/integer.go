@@ -7,41 +7,13 @@ import (
 	"filippo.io/edwards25519"
 )
 
-// curveOrder is 8L. Working modulo L alone would lose a key's small-order component.
-var curveOrder = uint256{0x5812631a5cf5d3ed, 0x14def9dea2f79cd6, 0, 1 << 60}.shiftLeft(3)
-
-// shortRatio returns u and an odd v below 2^128 with u = vk, or -u = vk, modulo
-// curveOrder. u is at most k, and nearly always about as short as v.
-//
-// It is the extended Euclidean algorithm, stopped half way. Each remainder is
-// its cofactor times k, with signs that alternate.
-func shortRatio(k uint256) (u, v uint256, negative bool) {
-	previousU, previousV := curveOrder, uint256{}
-	u, v = k, uint256{w0: 1}
-	for u.w2|u.w3 != 0 {
-		for length := u.bitLen(); !previousU.less(u); {
-			shift := previousU.bitLen() - length
-			multiple := u.shiftLeft(shift)
-			if previousU.less(multiple) {
-				shift, multiple = shift-1, multiple.shiftRight(1)
-			}
-			previousU, _ = previousU.minus(multiple)
-			previousV = previousV.plus(v.shiftLeft(shift))
-		}
-		u, v, previousU, previousV, negative = previousU, previousV, u, v, !negative
-	}
-	// Neighbouring cofactors are coprime, so one of the two is odd.
-	if v.w0&1 == 0 {
-		return previousU, previousV, !negative
-	}
-	return u, v, negative
-}
-
 // A uint256 is a struct, since the compiler keeps no array in registers. w0 is the lowest word.
 type uint256 struct{ w0, w1, w2, w3 uint64 }
 
-func integer(scalar *edwards25519.Scalar) uint256 {
-	raw, order := scalar.Bytes(), binary.LittleEndian
+func integer(scalar *edwards25519.Scalar) uint256 { return fromBytes(scalar.Bytes()) }
+
+func fromBytes(raw []byte) uint256 {
+	order := binary.LittleEndian
 	return uint256{order.Uint64(raw), order.Uint64(raw[8:]), order.Uint64(raw[16:]), order.Uint64(raw[24:])}
 }
 
@@ -82,6 +54,22 @@ func (n uint256) minus(m uint256) (_ uint256, borrow uint64) {
 	n.w2, borrow = bits.Sub64(n.w2, m.w2, borrow)
 	n.w3, borrow = bits.Sub64(n.w3, m.w3, borrow)
 	return n, borrow
+}
+
+// times works modulo 2^256, as plus and minus do.
+func (n uint256) times(factor uint64) uint256 {
+	high0, low0 := bits.Mul64(n.w0, factor)
+	high1, low1 := bits.Mul64(n.w1, factor)
+	high2, low2 := bits.Mul64(n.w2, factor)
+	return uint256{low0, low1, low2, n.w3 * factor}.plus(uint256{0, high0, high1, high2})
+}
+
+// wordAt returns the 64 bits from the given one on, which is at most 192.
+func (n uint256) wordAt(bit int) uint64 {
+	for ; bit >= 64; bit -= 64 {
+		n = uint256{n.w1, n.w2, n.w3, 0}
+	}
+	return n.shiftRight(bit).w0
 }
 
 func (n uint256) less(m uint256) bool {

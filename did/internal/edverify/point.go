@@ -37,8 +37,8 @@ func (p *point) decode(encoded *[32]byte) bool {
 }
 
 func (p *point) encode() [32]byte {
-	var inverse, x, y element
-	fp.Inv(&inverse, &p.z)
+	var x, y element
+	inverse := invert(p.z)
 	fp.Mul(&x, &p.x, &inverse)
 	fp.Mul(&y, &p.y, &inverse)
 	encoded := reduced(y)

@@ -56,8 +56,8 @@ func divideAll(entries []addend, zs []element) {
 		productBefore[i] = product
 		fp.Mul(&product, &product, &zs[i])
 	}
-	var inverse, factor element
-	fp.Inv(&inverse, &product)
+	var factor element
+	inverse := invert(product)
 	for i := len(zs) - 1; i >= 0; i-- {
 		fp.Mul(&factor, &inverse, &productBefore[i])
 		fp.Mul(&inverse, &inverse, &zs[i])
