@@ -12,8 +12,14 @@ type object = map[string]any
 // parse reads text into a private copy in canonical form. Everything in this
 // package reads such copies: what a caller sees is then what was hashed, not
 // another spelling of it, and no caller's buffer can change it afterwards.
-func parse(text []byte) (canon.Value, error) {
-	value, err := canon.ParseCanonical(text)
+func parse(text []byte) (canon.Value, error) { return parseWith(text, canon.Value.Canonical) }
+
+// parseWith is parse for a caller that also looks at the text as it was written.
+func parseWith(text []byte, canonical func(written canon.Value) (canon.Value, error)) (value canon.Value, err error) {
+	err = canon.Borrow(text, func(written canon.Value) (err error) {
+		value, err = canonical(written)
+		return err
+	})
 	if syntax, ok := errors.AsType[*canon.Error](err); ok {
 		return canon.Value{}, Errorf(SchemaViolation, "bad JSON at line %d, column %d: %s", syntax.Line, syntax.Column, syntax.Reason)
 	}

@@ -133,6 +133,8 @@ func (v *verification) explainRetired(err error) error {
 	return errRetiredKey
 }
 
+var errNoReceipt = Errorf(InvalidReceipt, "the registry advertises receipts, and served none")
+
 func (v *verification) reportReceipt() {
 	switch {
 	case v.receiptErr != nil:
@@ -145,7 +147,7 @@ func (v *verification) reportReceipt() {
 		}
 		v.Add(StageReceipt, nil, detail)
 	default:
-		v.reportAbsent(StageReceipt, ProfileReceipts, Errorf(InvalidReceipt, "the registry advertises receipts, and served none"))
+		v.reportAbsent(StageReceipt, ProfileReceipts, errNoReceipt)
 	}
 	// The lineage_id of a first version follows from its ctx_id. That of a later one does not.
 	if v.receipt == nil && v.document.Version() > 1 && v.document.isPublished() {

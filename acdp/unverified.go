@@ -11,20 +11,24 @@ import (
 type Unverified struct {
 	fields
 	envelope canon.Value // missing for a request or a bare body
-	received []byte      // the text, where it was not canonical: only to explain a wrong hash
+	received []byte      // the text, if its canonical form rounds a number: only to explain a wrong hash
 }
 
 // Parse reads a publish request, a body or an envelope. It refuses only text that
 // is not JSON.
 func Parse(text []byte) (*Unverified, error) {
-	document, err := parse(text)
+	var received []byte
+	document, err := parseWith(text, func(written canon.Value) (canon.Value, error) {
+		if written.CheckExact() != nil {
+			received = bytes.Clone(text)
+		}
+		return written.Canonical()
+	})
 	if err != nil {
 		return nil, err
 	}
 	u := unverified(document)
-	if !bytes.Equal(bytes.TrimSpace(text), document.Raw()) {
-		u.received = bytes.Clone(text)
-	}
+	u.received = received
 	return u, nil
 }
 

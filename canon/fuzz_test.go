@@ -60,21 +60,22 @@ func FuzzValue(f *testing.F) {
 		if !bytes.Equal(got, want) || (err == nil) != (wantErr == nil) {
 			t.Fatalf("%q rebuilt is %q, %v; want %q, %v", text, got, err, want, wantErr)
 		}
-		checkParseCanonical(t, text, want)
+		checkCanonical(t, v, want)
 		if cesteral, _ := v.Append(nil, canon.CesteralV1); err == nil && v.OrderSensitive() == bytes.Equal(cesteral, want) {
 			t.Fatalf("OrderSensitive(%q) = %v", text, v.OrderSensitive())
 		}
 	})
 }
 
-// checkParseCanonical takes a nil want for text that has no canonical form.
-func checkParseCanonical(t *testing.T, text, want []byte) {
-	got, err := canon.ParseCanonical(text)
+// checkCanonical takes a nil want for text that has no canonical form.
+func checkCanonical(t *testing.T, v canon.Value, want []byte) {
+	text := v.Raw()
+	got, err := v.Canonical()
 	if !bytes.Equal(got.Raw(), want) || (err == nil) != (want != nil) {
-		t.Fatalf("ParseCanonical(%q) = %q, %v; want %q", text, got.Raw(), err, want)
+		t.Fatalf("Canonical(%q) = %q, %v; want %q", text, got.Raw(), err, want)
 	}
 	if plain, _ := canon.Parse(want); !reflect.DeepEqual(got, plain) {
-		t.Fatalf("ParseCanonical(%q) has other nodes than Parse of its result", text)
+		t.Fatalf("Canonical(%q) has other nodes than Parse of its result", text)
 	}
 }
 

@@ -28,37 +28,24 @@ func Parse(text []byte) (Value, error) {
 	if err := p.parse(text); err != nil {
 		return Value{}, err
 	}
-	return p.keep(text), nil
-}
-
-// ParseCanonical is [Parse] of the RFC 8785 form of text. The result does not keep text.
-func ParseCanonical(text []byte) (Value, error) {
-	p := parsers.Get().(*parser)
-	defer p.release()
-	if err := p.parse(text); err != nil {
-		return Value{}, err
-	}
-	canonical, err := Value{doc: &p.document}.Append(nil, RFC8785)
-	if err != nil {
-		return Value{}, err
-	}
-	// Text that was canonical already has the same nodes.
-	if !bytes.HasPrefix(text, canonical) || int(p.nodes[0].end) != len(canonical) {
-		p.nodes = p.nodes[:0]
-		if err := p.parse(canonical); err != nil {
-			return Value{}, err
-		}
-	}
-	return p.keep(canonical), nil
-}
-
-// keep returns what was parsed as a Value that outlives the parser.
-func (p *parser) keep(text []byte) Value {
 	nodes := p.nodes
 	if cap(nodes) <= pooledNodes {
 		nodes = slices.Clone(nodes)
 	}
-	return Value{doc: &document{text, nodes}}
+	return Value{doc: &document{text, nodes}}, nil
+}
+
+// Canonical returns v's RFC 8785 form as a document of its own, which shares no
+// memory with v. So it may outlive a [Borrow].
+func (v Value) Canonical() (Value, error) {
+	text, err := v.Append(nil, RFC8785)
+	if err != nil {
+		return Value{}, err
+	}
+	if v.at == 0 && v.node().start == 0 && bytes.Equal(text, v.Raw()) {
+		return Value{doc: &document{text, slices.Clone(v.doc.nodes)}}, nil
+	}
+	return Parse(text)
 }
 
 // Borrow is [Parse] without an allocation, for a document that is needed only
