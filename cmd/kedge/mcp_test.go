@@ -1,8 +1,14 @@
 package main
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,14 +21,41 @@ import (
 func init() { mcptest.ServeIfAsked() }
 
 func TestMCP(t *testing.T) {
-	runTranscripts(t, "mcp", map[string]scriptCommand{"mcphttp": serveMCPOverHTTP})
+	commands := maps.Clone(serveCommands)
+	commands["mcphttp"], commands["manytools"] = serveMCPOverHTTP, writeManyTools
+	runTranscripts(t, "mcp", commands)
 }
 
-func TestMCPWithServerEverything(t *testing.T) {
-	script := mcptest.Everything(t)
-	runTranscripts(t, "mcp-everything", map[string]scriptCommand{
-		"everything": func(ts *testscript.TestScript, _ bool, args []string) { ts.Setenv(args[0], script) },
-	})
+func TestMCPWithTheNpmPeers(t *testing.T) {
+	peers, everything := mcptest.Peers(t), mcptest.Everything(t)
+	commands := maps.Clone(serveCommands)
+	commands["peers"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		ts.Setenv("EVERYTHING", everything)
+		ts.Setenv("CLIENT", filepath.Join(peers, "client.js"))
+	}
+	runTranscripts(t, "mcp-everything", commands)
+}
+
+func TestTheGuardExample(t *testing.T) {
+	t.Parallel()
+	output := newReader(t, repository).run("examples/guard/run.sh")
+	for _, want := range []string{"pinned 1 tool", "Sunny in Oslo", "verified  acdp://", "attested by did:key:", "is blocked: it changed", "a new parameter"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("no %q in:\n%s", want, output)
+		}
+	}
+}
+
+// manytools FILE COUNT writes a list of tools, and the last of them to last.json.
+func writeManyTools(ts *testscript.TestScript, _ bool, args []string) {
+	count, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	var tools []string
+	for i := range count {
+		tools = append(tools, fmt.Sprintf(`{"name":"t%04d"}`, i))
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte("["+strings.Join(tools, ",")+"]"), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("last.json"), []byte(tools[count-1]), 0o600))
 }
 
 // mcphttp VAR SPEC_FILE session|stateless serves a spec to clients that send the

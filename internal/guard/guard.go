@@ -109,17 +109,23 @@ func (g *guard) readClient(lines *mcp.LineReader) {
 	}
 }
 
-// drain gives the server the end of its input as the client did, after the calls
-// that are held, and lets it answer what it has.
+// answerGrace is how long a server's input stays open after the client's has
+// ended: some servers drop the answers that they owe when it closes.
+const answerGrace = 2 * time.Second
+
+// drain passes on the end of the client's input, after the calls that are held,
+// and lets the server answer what it has.
 func (g *guard) drain() {
-	g.waitUntil(func() bool { return !g.held.releasing })
+	isAnswered := func() bool { return len(g.inFlight.awaited()) == 0 }
+	g.waitUntil(func() bool { return !g.held.releasing }, 2*g.Timeout)
+	g.waitUntil(isAnswered, answerGrace)
 	g.server.CloseSend()
-	g.waitUntil(func() bool { return len(g.inFlight.awaited()) == 0 })
+	g.waitUntil(isAnswered, g.Timeout)
 	g.stop(errClientLeft)
 }
 
-func (g *guard) waitUntil(done func() bool) {
-	ctx, cancel := context.WithTimeout(g.ctx, 2*g.Timeout)
+func (g *guard) waitUntil(done func() bool, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(g.ctx, limit)
 	defer cancel()
 	for {
 		g.mu.Lock()
