@@ -71,7 +71,7 @@ func (w *world) wantLimit(rate int, send func() registrytest.Response, meanwhile
 }
 
 // wantPatience tells a client to wait a minute, and wants it not to ask again
-// before it gives up. A faster machine or a slower one cannot fail this.
+// before it gives up.
 func (w *world) wantPatience(path string, call func(context.Context) error) {
 	ctx, giveUp := context.WithCancel(w.Context())
 	defer giveUp()

@@ -113,6 +113,9 @@ func caseLists(value canon.Value) (lists []canon.Value) {
 		}
 		lists = append(lists, caseLists(member)...)
 	}
+	for _, element := range value.Elements() {
+		lists = append(lists, caseLists(element)...)
+	}
 	return lists
 }
 
