@@ -32,12 +32,12 @@ func TestManual(t *testing.T) {
 
 func (e entry) result() string {
 	switch {
-	case e.elsewhere != "":
-		return "Passes in another package"
-	case e.run == nil:
+	case e.run == nil && e.elsewhere == "":
 		return "Not run"
 	case e.scope != whole:
 		return "Consumer's half passes"
+	case e.elsewhere != "":
+		return "Passes in another package"
 	}
 	return "Passes"
 }
