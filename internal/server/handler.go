@@ -16,6 +16,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/web"
 )
 
 // Options configure a Handler.
@@ -68,6 +69,10 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 	h.routeRead("/log/checkpoint", h.checkpoint)
 	h.routeRead("/log/proof", h.proof)
 	h.routeRead("/log/entries", h.entries)
+
+	for pattern, serve := range web.Routes(reg) {
+		h.route(http.MethodGet, pattern, func(w http.ResponseWriter, r *http.Request) error { return serve(w, r, h.source(r)) })
+	}
 
 	for _, optional := range []string{"/changes", "/key-attestations", "/subscriptions"} {
 		h.refuse(optional, errNotImplemented)
