@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
@@ -118,9 +117,18 @@ func (b *bench) canonSection() {
 }
 
 func (b *bench) largeSection() {
-	records := bytes.Join(b.bodies(5*variety, usualRows), []byte(","))
-	text := slices.Concat([]byte("["), bytes.Join(slices.Repeat([][]byte{records}, 1+50e6/len(records)), []byte(",")), []byte("]"))
+	text := largeArray(b.bodies(5*variety, usualRows))
 	b.canonicalizing("Canonicalise a large document").row("Array of records", [][]byte{text}, canonTargets...)
+}
+
+// largeArray repeats the elements until they fill 50 MB.
+func largeArray(elements [][]byte) []byte {
+	text := []byte("[")
+	for i := 0; len(text) < 50e6; i++ {
+		text = append(append(text, elements[i%len(elements)]...), ',')
+	}
+	text[len(text)-1] = ']'
+	return text
 }
 
 func (b *bench) hashSection() {
@@ -152,6 +160,7 @@ func definitionHashes(list []byte) ([]byte, error) {
 }
 
 func (b *bench) verifySection() {
+	// The records are in canonical form, as Kedge's registry serves them.
 	signed := func(algorithm did.Algorithm, signers, n, rows int) [][]byte {
 		var key corpus.Key
 		texts := make([][]byte, n)
@@ -159,12 +168,13 @@ func (b *bench) verifySection() {
 			if i < signers {
 				key = b.Key(algorithm, "")
 			}
-			texts[i] = b.Body(must(key.Sign(b.draft(rows))))
+			texts[i] = must(canon.Canonicalize(b.Body(must(key.Sign(b.draft(rows)))), canon.RFC8785))
 		}
 		return texts
 	}
 	c := b.contest("Verify", verify, rival{"Rust reference", inPeer{b.rust, "verify"}})
 	c.row("Ed25519, one signer", signed(did.Ed25519, 1, variety, usualRows), 3)
+	c.row("Ed25519, one signer, members out of order", b.bodies(variety, usualRows), 3)
 	c.row("Ed25519, one signer, large record", signed(did.Ed25519, 1, 30, manyRows), 3)
 	c.row("Ed25519, 10,000 signers", signed(did.Ed25519, 10000, 10000, usualRows), 1.5)
 	c.row("P-256, one signer", signed(did.P256, 1, variety, usualRows), 3)

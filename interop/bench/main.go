@@ -22,9 +22,9 @@ type bench struct {
 	corpus.Generator
 	rust, node *peers.Peer
 
-	rounds int
-	round  time.Duration
-	files  []string
+	rounds, runs int
+	round        time.Duration
+	files        []string
 }
 
 type section struct {
@@ -38,6 +38,13 @@ var sections = []section{
 	{"hash", (*bench).hashSection},
 	{"verify", (*bench).verifySection},
 	{"sign", (*bench).signSection},
+	{"publish", (*bench).publishSection},
+	{"read", (*bench).readSection},
+	{"scale", (*bench).scaleSection},
+	{"memory", (*bench).memorySection},
+	{"guard", (*bench).guardSection},
+	{"commands", (*bench).commandsSection},
+	{"files", (*bench).filesSection},
 }
 
 func main() {
@@ -46,6 +53,7 @@ func main() {
 	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to a `file`")
 	flag.IntVar(&b.rounds, "rounds", 15, "how many turns each implementation gets")
 	flag.DurationVar(&b.round, "round", 30*time.Millisecond, "the length of a turn")
+	flag.IntVar(&b.runs, "runs", 3, "how often to repeat a measurement that takes seconds")
 	flag.Func("file", "also canonicalise this JSON `file` (repeatable)", func(path string) error {
 		b.files = append(b.files, path)
 		return nil

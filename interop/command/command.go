@@ -56,10 +56,11 @@ func Output(cmd *exec.Cmd) ([]byte, error) {
 
 // A Server is a running kedge serve or kedge witness.
 type Server struct {
-	URL     string
-	process *exec.Cmd
-	stdout  io.Reader
-	stderr  bytes.Buffer
+	// Announced is the line that it printed: its URL, or for a witness DID=URL.
+	Announced string
+	process   *exec.Cmd
+	stdout    io.Reader
+	stderr    bytes.Buffer
 }
 
 // Start starts a server on a free loopback port, and waits until it listens.
@@ -77,7 +78,7 @@ func (k Kedge) Start(args ...string) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kedge %s printed no URL: %w", args[0], s.Stop())
 	}
-	s.URL = strings.TrimSpace(line)
+	s.Announced = strings.TrimSpace(line)
 	return s, nil
 }
 

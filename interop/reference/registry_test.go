@@ -52,11 +52,11 @@ func deploy(t *testing.T) *deployment {
 	return d
 }
 
-func (d *deployment) start(t *testing.T, args ...string) (url string) {
+func (d *deployment) start(t *testing.T, args ...string) (announced string) {
 	server, err := d.kedge.Start(args...)
 	check(t, err)
 	t.Cleanup(func() { check(t, server.Stop()) })
-	return server.URL
+	return server.Announced
 }
 
 func (d *deployment) connect(t *testing.T, token any) *peers.Peer {
@@ -127,6 +127,8 @@ func TestTheirClientAgainstOurRegistry(t *testing.T) {
 	t.Run("versions", d.testVersions)
 	t.Run("search", d.testSearch)
 	t.Run("proofs", d.testProofs)
+	t.Run("cosignatures", d.testCosignatures)
+	t.Run("revocation", d.testRevocation)
 }
 
 func (d *deployment) testPublishAndRead(t *testing.T, key corpus.Key) {
@@ -233,11 +235,24 @@ func (d *deployment) testProofs(t *testing.T) {
 	}
 }
 
-func TestTheirClientFindsOurRevocations(t *testing.T) {
-	d := deploy(t)
-	stolen := d.keys["did:web ed25519"]
-	spare := d.Key(did.Ed25519, stolen.DID())
-	d.documents[stolen.DID()] = must(did.NewDocument(stolen.DID(), stolen.Method(), spare.Method()))
+func (d *deployment) testCosignatures(t *testing.T) {
+	earlier := d.call(t, d.url+"/log/checkpoint", nil)
+	d.publish(t, d.Key(did.Ed25519, ""), d.Draft(0))
+	checkpoint := d.call(t, d.url+"/log/checkpoint", nil)
+	witness, address, _ := strings.Cut(d.start(t, append([]string{"witness", "https://" + authority}, d.networkFlags()...)...), "=")
+	var cosignature canon.Value
+	for deadline := time.Now().Add(time.Minute); !cosignature.Exists() && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		cosignature = d.call(t, address+"/log/witness", nil).Get("witness_signatures").Index(0)
+	}
+	args := peers.Args{"witness": witness, "cosignature": cosignature, "checkpoint": checkpoint}
+	want(t, checkpoint, "tree_size", string(ask(t, d.rust, "cosignature", args).Raw()))
+	args["checkpoint"] = earlier
+	wantRefusal(t, d.rust.Ask("cosignature", args, nil), "cosignature")
+}
+
+func (d *deployment) testRevocation(t *testing.T) {
+	stolen, spare := d.Key(did.Ed25519, d.webDID("robbed")), d.Key(did.Ed25519, d.webDID("robbed"))
+	d.serveDocument("robbed", stolen, spare)
 	id, _ := d.publish(t, stolen, d.Draft(0))
 	ask(t, d.rust, "fetch", peers.Args{"ctx_id": id})
 

@@ -72,6 +72,7 @@ type world struct {
 	corpus.Generator
 	ca, certificate, certificateKey []byte // in PEM
 	host                            string // of the documents
+	mux                             http.ServeMux
 	keys                            map[string]corpus.Key
 	documents                       did.Documents
 }
@@ -79,8 +80,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{Generator: corpus.New(*seed), keys: map[string]corpus.Key{}, documents: did.Documents{}}
 	w.issueCertificate()
-	mux := http.NewServeMux()
-	server := httptest.NewUnstartedServer(mux)
+	server := httptest.NewUnstartedServer(&w.mux)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(w.certificate, w.certificateKey))}}
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -88,15 +88,26 @@ func newWorld(t *testing.T) *world {
 
 	for _, algorithm := range []did.Algorithm{did.Ed25519, did.P256} {
 		name := string(algorithm)
-		web := w.Key(algorithm, did.Web(w.host)+":"+name)
+		web := w.Key(algorithm, w.webDID(name))
 		w.keys["did:key "+name], w.keys["did:web "+name] = w.Key(algorithm, ""), web
-		w.documents[web.DID()] = must(did.NewDocument(web.DID(), web.Method()))
-		mux.HandleFunc("/"+name+"/did.json", func(response http.ResponseWriter, _ *http.Request) {
-			response.Header().Set("Content-Type", "application/did+json")
-			_, _ = response.Write(w.documents[web.DID()].JSON())
-		})
+		w.serveDocument(name, web)
 	}
 	return w
+}
+
+func (w *world) webDID(name string) string { return did.Web(w.host) + ":" + name }
+
+func (w *world) serveDocument(name string, keys ...corpus.Key) {
+	var methods []did.Method
+	for _, key := range keys {
+		methods = append(methods, key.Method())
+	}
+	document := must(did.NewDocument(w.webDID(name), methods...))
+	w.documents[document.ID()] = document
+	w.mux.HandleFunc("/"+name+"/did.json", func(response http.ResponseWriter, _ *http.Request) {
+		response.Header().Set("Content-Type", "application/did+json")
+		_, _ = response.Write(document.JSON())
+	})
 }
 
 // issueCertificate makes a chain of two, since rustls takes no self-signed server.
