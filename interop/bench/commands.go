@@ -78,7 +78,7 @@ func (b *bench) commandsSection() {
 
 		printHeader("Commands", "Command", "Time", "Cores used")
 		for _, row := range [][2]string{
-			{"`kedge version`", "version"},
+			{"`kedge --version`", "--version"},
 			{"`kedge sign`", "sign draft.json"},
 			{"`kedge verify --offline`", "verify --offline record.json"},
 			{"`kedge mcp hash`, 20 tools", "mcp hash tools.json"},

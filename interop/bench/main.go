@@ -48,6 +48,7 @@ var sections = []section{
 }
 
 func main() {
+	defer exitOnFailure()
 	var b bench
 	seed := flag.Uint64("seed", 1, "seed of the generated inputs")
 	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to a `file`")
@@ -108,10 +109,21 @@ func processor() string {
 	return "Unknown processor"
 }
 
-// No figure is worth printing after an error, so any error ends the run.
-func fail(err error) {
-	fmt.Fprintln(os.Stderr, "bench:", err)
-	os.Exit(1)
+// No figure is worth printing after an error, so any error ends the run. It panics,
+// so that servers are stopped and folders removed on the way out.
+type failure struct{ error }
+
+func fail(err error) { panic(failure{err}) }
+
+func exitOnFailure() {
+	switch cause := recover().(type) {
+	case nil:
+	case failure:
+		fmt.Fprintln(os.Stderr, "bench:", cause.error)
+		os.Exit(1)
+	default:
+		panic(cause)
+	}
 }
 
 func check(err error) {
