@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -206,18 +205,16 @@ func (d Draft) succeed(changes object, agent string) error {
 	return nil
 }
 
-// draftTime returns t, or else the written time, with exactly three decimals
+// draftTime returns t, or else the written time, in UTC with exactly three decimals
 // (RFC-ACDP-0001 §5.3): the reference refuses a request with some other spellings.
-// It returns "" where nothing needs to change.
+// It returns "" to leave the written value to the schema.
 func draftTime(t time.Time, written canon.Value) string {
-	if !t.IsZero() {
-		return FormatTime(t)
+	if t.IsZero() {
+		if err := t.UnmarshalText([]byte(written.Text())); err != nil {
+			return ""
+		}
 	}
-	if len(written.Text()) == len(timeLayout) || !isTime(written.Text()) {
-		return ""
-	}
-	seconds, decimals, _ := strings.Cut(strings.TrimSuffix(written.Text(), "Z"), ".")
-	return seconds + "." + (decimals + "000")[:3] + "Z"
+	return FormatTime(t)
 }
 
 // withExtra returns extra together with those of the members that are set.

@@ -65,6 +65,7 @@ func TestJSONDrafts(t *testing.T) {
 		{"trailing zeros stay", `{"title":"t","expires_at":"2026-03-01T09:00:00.250Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.250Z"`},
 		{"whole seconds get decimals", `{"title":"t","expires_at":"2026-03-01T09:00:00Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
 		{"nanoseconds are cut", `{"title":"t","expires_at":"2026-03-01T09:00:00.250999999Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.250Z"`},
+		{"an offset becomes UTC", `{"title":"t","expires_at":"2026-03-01T10:00:00+01:00"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
 		{"a Go time gets three decimals in UTC", `{"title":"t"}`,
 			acdp.Draft{ExpiresAt: time.Date(2026, 3, 1, 10, 0, 0, 250_900_000, time.FixedZone("", 3600))}, "expires_at", `"2026-03-01T09:00:00.250Z"`},
 		{"a period is cut too", `{"title":"t","data_period":{"start":"2026-03-01T09:00:00.123456Z","end":"2026-03-02T00:00:00Z"}}`,

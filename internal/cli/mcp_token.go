@@ -197,13 +197,9 @@ func (a *app) readNamedTool(path, name string) (canon.Value, error) {
 }
 
 func (a *app) readAttestedContract(path string, tool canon.Value) (contracthash.Contract, error) {
-	text, err := a.readText(path)
+	manifest, err := a.readManifest(path)
 	if err != nil {
 		return contracthash.Contract{}, err
-	}
-	manifest, err := contracthash.ParseManifest(text)
-	if err != nil {
-		return contracthash.Contract{}, inFile(path, err)
 	}
 	i := slices.IndexFunc(manifest.Tools, func(e contracthash.Entry) bool { return e.ToolName == tool.Get("name").Text() })
 	if i < 0 {
