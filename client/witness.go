@@ -129,7 +129,7 @@ func (q *Quorum) count(ctx context.Context, authority string, checkpoint *acdp.C
 		switch {
 		case err == nil:
 			count++
-		case acdp.CodeOf(err) == acdp.InvalidLogProof:
+		case isConflict(err):
 			conflict = cmp.Or(conflict, err)
 		default:
 			// As text: a witness that misbehaves is no verdict on the record.
@@ -140,6 +140,11 @@ func (q *Quorum) count(ctx context.Context, authority string, checkpoint *acdp.C
 		return count, fmt.Errorf("cosigned by %d of the %d needed; %s", count, q.needed, strings.Join(doubts, "; "))
 	}
 	return count, conflict
+}
+
+// isConflict reports whether err shows two histories of one log.
+func isConflict(err error) bool {
+	return acdp.OutcomeOf(err) == acdp.Failed && acdp.CodeOf(err) == acdp.InvalidLogProof
 }
 
 // ask returns nil if a witness vouches for the first leaves of a tree: it cosigned
@@ -157,7 +162,7 @@ func (q *Quorum) ask(ctx context.Context, witness reachableWitness, authority st
 		return none, err
 	})
 	switch {
-	case acdp.CodeOf(err) == acdp.InvalidLogProof:
+	case isConflict(err):
 		return fmt.Errorf("it cosigned another history than the registry shows: %w", err)
 	case err == nil && seen.Size < leaves:
 		return fmt.Errorf("it has seen only %d leaves of the log so far", seen.Size)
@@ -171,8 +176,7 @@ func (q *Quorum) fetchCosignature(ctx context.Context, witness reachableWitness,
 	if unreachable, ok := errors.AsType[*UnreachableError](err); ok {
 		return nil, fmt.Errorf("out of reach: %w", unreachable.Cause)
 	} else if err != nil {
-		// Not wrapped: the code in a stranger's refusal must not pass for a finding.
-		return nil, errors.New(err.Error())
+		return nil, err
 	}
 	listing, err := canon.Parse(answer.body)
 	if err != nil {

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"maps"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestAudit(t *testing.T) {
+	commands := map[string]scriptCommand{"await-line": awaitLine, "copy-folder": copyFolder, "is-private": isPrivate, "replace": replace}
+	maps.Copy(commands, serveCommands)
+	runTranscripts(t, "audit", commands)
+}
+
+// await-line FILE NAME waits for a background command to write a line, and puts it into a variable.
+func awaitLine(ts *testscript.TestScript, _ bool, args []string) {
+	for range 3000 {
+		text, _ := os.ReadFile(ts.MkAbs(args[0]))
+		if line, _, whole := strings.Cut(string(text), "\n"); whole {
+			ts.Setenv(args[1], line)
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	ts.Fatalf("%s got no line", args[0])
+}
+
+// copy-folder FROM TO makes a new folder with the files of another.
+func copyFolder(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
+}
+
+// is-private FILE demands that only its owner can read a file.
+func isPrivate(ts *testscript.TestScript, _ bool, args []string) {
+	info, err := os.Stat(ts.MkAbs(args[0]))
+	ts.Check(err)
+	if runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+		ts.Fatalf("%s has the mode %v", args[0], info.Mode())
+	}
+}
