@@ -92,7 +92,7 @@ func (v *Verifier) AdmitEvent(ctx context.Context, text []byte, kind EventType, 
 		return nil, Errorf(SchemaViolation, "event.event_type must be %s at this endpoint", kind)
 	case v.isFuture(timeOf(event.Get("occurred_at").Text())):
 		return nil, Errorf(SchemaViolation, "event.occurred_at must not be in the future")
-	case !mayAct(actor, id, producer):
+	case !mayAct(actor, id.Authority(), producer):
 		return nil, Errorf(NotAuthorized, "only its producer may retract or republish a record")
 	case !event.Get("signature").Exists():
 		return nil, Errorf(SchemaViolation, "event.signature is required")
@@ -108,8 +108,8 @@ func isBodyMember(name string) bool {
 	return known[name] != nil || known[name+"?"] != nil || !isProducerContent(name)
 }
 
-func mayAct(actor string, id ID, producer string) bool {
-	return actor == producer || actor == RegistryDID(id.Authority())
+func mayAct(actor, authority, producer string) bool {
+	return actor == producer || actor == RegistryDID(authority)
 }
 
 // verifyEvent checks that a well-formed event was signed for this body by its
@@ -119,7 +119,7 @@ func (v *Verifier) verifyEvent(ctx context.Context, event canon.Value, body fiel
 	switch {
 	case ID(event.Get("ctx_id").Text()) != body.ID():
 		return did.Method{}, Errorf(SchemaViolation, "the event is for another record")
-	case !mayAct(actor, body.ID(), body.Agent()):
+	case !mayAct(actor, body.text("origin_registry"), body.Agent()):
 		return did.Method{}, Errorf(KeyNotAuthorized, "the event is by neither the producer nor the registry")
 	case !event.Get("signature").Exists():
 		return did.Method{}, Errorf(InvalidSignature, "the event is not signed")

@@ -97,7 +97,7 @@ func (r *Revocation) Controller() string {
 // appliesTo reports whether r speaks for the key that signed a body.
 func (r *Revocation) appliesTo(body fields, fingerprint string) bool {
 	return r.Fingerprint() == fingerprint && r.Controller() == body.Agent() &&
-		(r.class == ProducerSigned || r.record.Agent() == RegistryDID(body.ID().Authority()) || body.ID() == "")
+		(r.class == ProducerSigned || r.record.Agent() == RegistryDID(body.text("origin_registry")) || body.ID() == "")
 }
 
 // revocationIn reads the revocation in a record of the registry at authority.

@@ -37,11 +37,7 @@ func (r registries) InclusionProof(ctx context.Context, record *acdp.Record) ([]
 // Checkpoint returns the current checkpoint of the registry at authority, if it is
 // consistent with the last one that the client saw. Otherwise the error is a *Fork.
 func (c *Client) Checkpoint(ctx context.Context, authority string) (*acdp.Checkpoint, error) {
-	text, err := c.read(ctx, authority, "/log/checkpoint", smallAnswer)
-	if err != nil {
-		return nil, err
-	}
-	checkpoint, err := c.verifier.VerifyCheckpoint(ctx, text, authority)
+	checkpoint, err := c.fetchCheckpoint(ctx, authority)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +45,18 @@ func (c *Client) Checkpoint(ctx context.Context, authority string) (*acdp.Checkp
 		return nil, err
 	}
 	return checkpoint, nil
+}
+
+func (c *Client) fetchCheckpoint(ctx context.Context, authority string) (*acdp.Checkpoint, error) {
+	text, err := c.read(ctx, authority, "/log/checkpoint", smallAnswer)
+	if err != nil {
+		return nil, err
+	}
+	// A registry that passes cosignatures on wraps its checkpoint (RFC-ACDP-0015 §6.1).
+	if answer, _ := canon.Parse(text); answer.Get("log_checkpoint").Exists() {
+		text = answer.Get("log_checkpoint").Raw()
+	}
+	return c.verifier.VerifyCheckpoint(ctx, text, authority)
 }
 
 // checkHistory adds the verdict on the checkpoint that a record was proved under.

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/kedge-acdp/kedge/internal/cache"
 )
 
 // failureLifetime keeps a batch of records from waiting for a dead host once each.
@@ -17,7 +18,7 @@ const failureLifetime = 5 * time.Second
 type memo[K comparable, V any] struct {
 	lifetime time.Duration
 	now      func() time.Time
-	entries  *otter.Cache[K, memoEntry[V]]
+	entries  cache.Cache[K, memoEntry[V]]
 	flights  singleflight.Group
 }
 
@@ -28,7 +29,7 @@ type memoEntry[V any] struct {
 }
 
 func newMemo[K comparable, V any](lifetime time.Duration, now func() time.Time) *memo[K, V] {
-	entries := otter.Must(&otter.Options[K, memoEntry[V]]{MaximumSize: 20_000})
+	entries := cache.New[K, memoEntry[V]](cache.Limits{Weight: 20_000})
 	return &memo[K, V]{lifetime: lifetime, now: now, entries: entries}
 }
 
@@ -58,7 +59,7 @@ func (m *memo[K, V]) get(ctx context.Context, key K, load func(context.Context, 
 }
 
 func (m *memo[K, V]) peek(key K) (entry memoEntry[V], fresh bool) {
-	entry, _ = m.entries.GetIfPresent(key)
+	entry = m.entries.Get(key)
 	return entry, m.now().Before(entry.until)
 }
 

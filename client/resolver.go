@@ -9,12 +9,12 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/cache"
 	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
 
@@ -41,14 +41,15 @@ type Resolver struct {
 	http *safehttp.Client
 	now  func() time.Time
 
-	cache        *otter.Cache[string, *didEntry]
+	cache        cache.Cache[string, *didEntry]
 	flights      singleflight.Group
 	newDIDs      *semaphore.Weighted
-	hostFailures *otter.Cache[string, *rate.Limiter]
+	hostFailures cache.Cache[string, *rate.Limiter]
 }
 
 // A didEntry is what is known of one DID. Each fetch replaces it.
 type didEntry struct {
+	id       string
 	document *did.Document // the last good one, which outlasts an outage until it expires
 	expires  time.Time
 
@@ -72,17 +73,17 @@ func newResolver(httpClient *safehttp.Client, now func() time.Time) *Resolver {
 	return &Resolver{
 		http:         httpClient,
 		now:          now,
-		cache:        otter.Must(&otter.Options[string, *didEntry]{MaximumWeight: didCacheBytes, Weigher: weighDIDEntry}),
+		cache:        cache.New[string, *didEntry](cache.Limits{Weight: didCacheBytes}),
 		newDIDs:      semaphore.NewWeighted(newDIDConcurrency),
-		hostFailures: otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: hostsRemembered}),
+		hostFailures: cache.New[string, *rate.Limiter](cache.Limits{Weight: hostsRemembered}),
 	}
 }
 
-// weighDIDEntry estimates an entry's memory. Its floor also bounds the number of entries.
-func weighDIDEntry(id string, entry *didEntry) uint32 {
-	weight := 1024 + 2*len(id)
-	if entry.document != nil {
-		weight += len(entry.document.JSON()) + 256*len(entry.document.Methods())
+// Weight estimates an entry's memory. Its floor also bounds the number of entries.
+func (e *didEntry) Weight() uint32 {
+	weight := 1024 + 2*len(e.id)
+	if e.document != nil {
+		weight += len(e.document.JSON()) + 256*len(e.document.Methods())
 	}
 	return uint32(weight)
 }
@@ -132,7 +133,7 @@ func (r *Resolver) Refresh(ctx context.Context, id string) (*did.Document, error
 // lookUp returns the DID's entry once outdated accepts it. Concurrent callers
 // share one fetch, which goes on when one of them gives up.
 func (r *Resolver) lookUp(ctx context.Context, id string, outdated func(*didEntry) (bool, error)) (*didEntry, error) {
-	entry, _ := r.cache.GetIfPresent(id)
+	entry := r.cache.Get(id)
 	for {
 		if entry != nil {
 			if fetch, err := outdated(entry); !fetch {
@@ -156,14 +157,14 @@ func (r *Resolver) lookUp(ctx context.Context, id string, outdated func(*didEntr
 
 // replace fetches the successor of the entry old, which is nil for a new DID.
 func (r *Resolver) replace(ctx context.Context, id string, old *didEntry) (*didEntry, error) {
-	if current, ok := r.cache.GetIfPresent(id); ok && current != old {
+	if current := r.cache.Get(id); current != nil && current != old {
 		return current, nil
 	}
 	address, err := did.WebURL(id)
 	if err != nil {
 		return nil, err
 	}
-	entry := &didEntry{fetched: r.now(), refreshes: rate.NewLimiter(rate.Every(didRefreshInterval), didRefreshBurst)}
+	entry := &didEntry{id: id, fetched: r.now(), refreshes: rate.NewLimiter(rate.Every(didRefreshInterval), didRefreshBurst)}
 	if old != nil {
 		entry.document, entry.expires, entry.refreshes = old.document, old.expires, old.refreshes
 		entry.refreshes.AllowN(entry.fetched, 1)
@@ -191,8 +192,8 @@ func (r *Resolver) fetchNew(ctx context.Context, id string, address *url.URL) (*
 		return nil, fmt.Errorf("%w: too many other DIDs are being fetched", did.ErrUnreachable)
 	}
 	defer r.newDIDs.Release(1)
-	failures, _ := r.hostFailures.ComputeIfAbsent(safehttp.Authority(address.Host), func() (*rate.Limiter, bool) {
-		return rate.NewLimiter(rate.Every(hostFailureInterval), hostFailureBurst), false
+	failures := r.hostFailures.GetOrCreate(safehttp.Authority(address.Host), func() *rate.Limiter {
+		return rate.NewLimiter(rate.Every(hostFailureInterval), hostFailureBurst)
 	})
 	if failures.TokensAt(r.now()) < 1 {
 		return nil, fmt.Errorf("%w: too many requests to its host have failed", did.ErrUnreachable)

@@ -225,8 +225,7 @@ func TestResolverCacheIsBounded(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	host.cache.CleanUp()
-	if kept := host.cache.EstimatedSize(); kept > fit {
+	if kept := host.cache.Len(); kept > fit {
 		t.Errorf("keeps %d of the largest documents, want at most %d", kept, fit)
 	}
 }

@@ -199,15 +199,7 @@ func (q *Quorum) fetchCosignature(ctx context.Context, witness reachableWitness,
 // witness. It demands consistency with the checkpoint that retained returns for the
 // log, if any, and remembers nothing.
 func (c *Client) CheckpointAfter(ctx context.Context, authority string, retained func(logID string) canon.Value) (*acdp.Checkpoint, error) {
-	text, err := c.read(ctx, authority, "/log/checkpoint", smallAnswer)
-	if err != nil {
-		return nil, err
-	}
-	// A registry that passes cosignatures on wraps its checkpoint (RFC-ACDP-0015 §6.1).
-	if answer, _ := canon.Parse(text); answer.Get("log_checkpoint").Exists() {
-		text = answer.Get("log_checkpoint").Raw()
-	}
-	checkpoint, err := c.verifier.VerifyCheckpoint(ctx, text, authority)
+	checkpoint, err := c.fetchCheckpoint(ctx, authority)
 	if err != nil {
 		return nil, err
 	}

@@ -208,7 +208,7 @@ func (c *Case) accept(name rune, day int, overrides ...object) *Case {
 	for _, override := range overrides {
 		maps.Copy(receipt, override)
 	}
-	appendTo(c.entry(name), "event_receipts", signed(registry, receipt))
+	appendTo(c.entry(name), "event_receipts", signed(webSigner(receipt["registry_did"].(string), 1), receipt))
 	return c
 }
 

@@ -5,10 +5,10 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/cache"
 )
 
 const (
@@ -34,14 +34,6 @@ func newBudgets(publishRate, readRate int, now func() time.Time) *budgets {
 		readerReads:   newBudget("reads by one reader", readRate, now),
 		addressReads:  newBudget("reads from one address", agentsPerAddress*readRate, now),
 		logins:        newBudget("logins from one address", agentsPerAddress*publishRate, now),
-	}
-}
-
-func (b *budgets) stop() {
-	for _, budget := range []*budget{b.agentWrites, b.addressWrites, b.readerReads, b.addressReads, b.logins} {
-		if budget != nil {
-			budget.buckets.StopAllGoroutines()
-		}
 	}
 }
 
@@ -80,18 +72,15 @@ type budget struct {
 	perMinute int
 	now       func() time.Time
 	seed      maphash.Seed
-	buckets   *otter.Cache[uint64, *rate.Limiter]
+	buckets   cache.Cache[uint64, *rate.Limiter]
 }
 
 func newBudget(name string, perMinute int, now func() time.Time) *budget {
 	if perMinute == 0 {
 		return nil
 	}
-	buckets := otter.Must(&otter.Options[uint64, *rate.Limiter]{
-		MaximumSize: maxBuckets,
-		// After an idle minute a bucket is full again, like a new one.
-		ExpiryCalculator: otter.ExpiryAccessing[uint64, *rate.Limiter](time.Minute),
-	})
+	// After an idle minute a bucket is full again, like a new one.
+	buckets := cache.New[uint64, *rate.Limiter](cache.Limits{Weight: maxBuckets, Idle: time.Minute})
 	return &budget{name, perMinute, now, maphash.MakeSeed(), buckets}
 }
 
@@ -103,10 +92,9 @@ func (b *budget) bucket(who string, source netip.Addr) *rate.Limiter {
 		who    string
 		source netip.Addr
 	}
-	bucket, _ := b.buckets.ComputeIfAbsent(maphash.Comparable(b.seed, caller{who, source}), func() (*rate.Limiter, bool) {
-		return rate.NewLimiter(rate.Limit(b.perMinute)/60, b.perMinute), false
+	return b.buckets.GetOrCreate(maphash.Comparable(b.seed, caller{who, source}), func() *rate.Limiter {
+		return rate.NewLimiter(rate.Limit(b.perMinute)/60, b.perMinute)
 	})
-	return bucket
 }
 
 func (b *budget) spend(who string, source netip.Addr) error {

@@ -107,7 +107,9 @@ func TestReadBudgets(t *testing.T) {
 
 func TestForwardedAddressNeedsATrustedProxy(t *testing.T) {
 	n := start(t, options{ReadRate: 2, Now: registrytest.NewClock(time.Now()).Now})
-	got := accepted(5, func(i int) response { return n.Do(t, http.MethodGet, "/log/checkpoint", nil, from, fmt.Sprint("192.0.2.", i)) })
+	got := accepted(5, func(i int) response {
+		return n.Do(t, http.MethodGet, "/log/checkpoint", nil, from, fmt.Sprint("192.0.2.", i))
+	})
 	if got != 2 {
 		t.Errorf("%d were accepted", got)
 	}

@@ -167,7 +167,6 @@ func (e *OtherAuthorityError) Error() string {
 // Close waits for the commit in progress, and refuses writes from then on.
 func (r *Registry) Close() {
 	r.sequencer.stop()
-	r.budgets.stop()
 }
 
 // Authority returns the host name in this registry's ctx_ids.

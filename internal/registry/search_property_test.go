@@ -53,7 +53,9 @@ func (w *world) someWords(most int) []string {
 	return words
 }
 
-func (w *world) someTime() time.Time { return epoch.Add(time.Duration(w.random.IntN(25)) * 10 * time.Minute) }
+func (w *world) someTime() time.Time {
+	return epoch.Add(time.Duration(w.random.IntN(25)) * 10 * time.Minute)
+}
 
 func (w *world) someDraft() acdp.Draft {
 	draft := acdp.Draft{
