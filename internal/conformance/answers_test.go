@@ -40,7 +40,7 @@ func checkingAnswers(t *testing.T, registry http.Handler) http.HandlerFunc {
 		}
 		maps.Copy(rw.Header(), answer.Header())
 		rw.WriteHeader(answer.Code)
-		rw.Write(answer.Body.Bytes())
+		_, _ = rw.Write(answer.Body.Bytes())
 	}
 }
 

@@ -51,7 +51,7 @@ func embeddedHash(f fixture) {
 const helloWorld = "hello world"
 
 func serveText(text string) http.HandlerFunc {
-	return func(rw http.ResponseWriter, _ *http.Request) { io.WriteString(rw, text) }
+	return func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, text) }
 }
 
 // checkData publishes a reference, and has a client fetch its data.

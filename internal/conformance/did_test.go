@@ -93,7 +93,7 @@ func fetchFailures(f fixture) {
 		"E": func(f fixture) {
 			j := primed(f)
 			for i := range moreThanTheRefreshLimit {
-				j.judge(request(fmt.Sprint(producer, "#bogus-", i), nil))
+				_, _ = j.judge(request(fmt.Sprint(producer, "#bogus-", i), nil))
 			}
 			j.wantExpected(request(key2, nil))
 		},

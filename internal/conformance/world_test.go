@@ -115,7 +115,7 @@ func reply(status int, document any) http.HandlerFunc {
 	return func(rw http.ResponseWriter, _ *http.Request) {
 		rw.Header().Set("Content-Type", "application/json")
 		rw.WriteHeader(status)
-		rw.Write(encode(document))
+		_, _ = rw.Write(encode(document))
 	}
 }
 
