@@ -11,10 +11,10 @@ var foreignFixtures = family{
 	"mcp-007": {elsewhere: "internal/guard.TestMCP007Salting"},
 	"mcp-008": {elsewhere: "internal/guard.TestMCP008ServerIdentity TestMCP008IncompleteResults TestMCP008Tasks"},
 
-	"fed-010": {note: "No test runs it.", scope: federating},
-	"wit-001": {note: "No test runs it."},
-	"wit-002": {note: "No test runs it."},
-	"wit-003": {note: "No test runs it."},
-	"wit-004": {note: "No test runs it."},
-	"wit-005": {note: "No test runs it."},
+	"fed-010": {elsewhere: "client.TestFed010", scope: federating},
+	"wit-001": {elsewhere: "internal/witness.TestWit001"},
+	"wit-002": {elsewhere: "internal/witness.TestWit002"},
+	"wit-003": {elsewhere: "internal/witness.TestWit003"},
+	"wit-004": {elsewhere: "internal/witness.TestWit004"},
+	"wit-005": {elsewhere: "internal/witness.TestWit005"},
 }
