@@ -33,11 +33,14 @@ func largeRegistry(b *testing.B, size int) *registrytest.Registry {
 	reg := registrytest.Start(b, registrytest.Options{At: store.Location{Dir: dir}, Key: key, ReadRate: unreachedRate})
 	head, err := reg.Store.Head(b.Context())
 	check(b, err)
-	records, have := newCorpus(b, size), int(head.TreeSize)
-	inParallel(b, 1024, max(0, size-have), func(i int) error {
-		_, err := records.publish(b, reg.Registry, have+i)
-		return err
-	})
+	if int(head.TreeSize) < size {
+		// An interrupted load stopped out of order. Idempotency keys make the overlap harmless.
+		records, first := newCorpus(b, size), max(0, int(head.TreeSize)-20_000)
+		inParallel(b, 1024, size-first, func(i int) error {
+			_, err := records.publish(b, reg.Registry, first+i)
+			return err
+		})
+	}
 	return reg
 }
 

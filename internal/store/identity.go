@@ -36,13 +36,12 @@ func (r reader) Identity(ctx context.Context) (Identity, error) {
 
 // A Key is a public key that the registry has signed with.
 type Key struct {
-	Ordinal   int // from 1, in order of first use
 	PublicKey string
 	Current   bool
 }
 
 const (
-	selectKeys query = `SELECT ordinal, public_key, public_key = current_key FROM signing_keys, registry ORDER BY ordinal`
+	selectKeys query = `SELECT public_key, public_key = current_key FROM signing_keys, registry ORDER BY ordinal`
 	insertKey  query = `INSERT INTO signing_keys (ordinal, public_key) VALUES ((SELECT count(*) + 1 FROM signing_keys), $1)
 		ON CONFLICT DO NOTHING`
 	updateCurrentKey query = `UPDATE registry SET current_key = $1`
@@ -51,7 +50,7 @@ const (
 // Keys returns the registry's keys, oldest first.
 func (r reader) Keys(ctx context.Context) ([]Key, error) {
 	var key Key
-	return collect(ctx, r, selectKeys, nil, &key, &key.Ordinal, &key.PublicKey, &key.Current)
+	return collect(ctx, r, selectKeys, nil, &key, &key.PublicKey, &key.Current)
 }
 
 // UseKey makes publicKey the current key. Earlier ones stay listed.

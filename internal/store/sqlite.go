@@ -94,15 +94,16 @@ func (sqlite) migrations() (string, goose.Dialect, []goose.ProviderOption) {
 	return "sqlite", goose.DialectSQLite3, nil
 }
 
-// A bare parameter after LIMIT would make SQLite plan the statement again on each run.
+// SQLite would plan a statement again on each run if it could see the values of
+// its bounds. The subqueries hide them.
 var sqliteMacros = strings.NewReplacer(
 	"{lock}", "", // BEGIN IMMEDIATE has taken it
 	"{in numbers}", "IN (SELECT value FROM json_each($1))",
 	"{in blobs}", "IN (SELECT unhex(value) FROM json_each($1))",
 	"{postings}", `SELECT rowid AS seq FROM postings
-		WHERE postings MATCH $1 AND rowid < $2 ORDER BY rowid DESC LIMIT $3 + 0`,
+		WHERE postings MATCH $1 AND rowid < (SELECT $2) ORDER BY rowid DESC LIMIT (SELECT $3)`,
 	"{posted records}", `postings CROSS JOIN records ON seq = postings.rowid
-		WHERE postings MATCH $1 AND postings.rowid < $2 ORDER BY postings.rowid DESC LIMIT $3 + 0`,
+		WHERE postings MATCH $1 AND postings.rowid < (SELECT $2) ORDER BY postings.rowid DESC LIMIT (SELECT $3)`,
 )
 
 func (sqlite) expand(q query) string { return sqliteMacros.Replace(string(q)) }
