@@ -40,14 +40,22 @@ func (r *Registry) AppendEvent(ctx context.Context, submission EventSubmission) 
 		return nil, err
 	}
 	var stored *store.Record
+	var isRetry bool
 	err = r.sequencer.submit(ctx, &write{apply: func(ctx context.Context, b *batch) (err error) {
 		if stored, err = b.tx.ByID(ctx, storeID(submission.ID)); err != nil {
 			return err
 		}
-		return r.applyEvent(ctx, b.tx, &stored.Row, event, submission.Kind == acdp.Retraction)
+		before := stored.EventCount
+		err = r.applyEvent(ctx, b.tx, &stored.Row, event, submission.Kind == acdp.Retraction)
+		isRetry = stored.EventCount == before
+		return err
 	}})
 	if err != nil {
 		return nil, err
+	}
+	// Whoever holds a copy of an old event could otherwise read the record for ever.
+	if isRetry && submission.Reader != event.Actor() && r.isHidden(submission.Reader, stored) {
+		return nil, errNoRecord
 	}
 	return r.envelope(ctx, stored, r.now())
 }
@@ -62,11 +70,15 @@ func (r *Registry) admitEvent(ctx context.Context, submission EventSubmission) (
 		return nil, err
 	}
 	event, err := r.verifier.AdmitEvent(did.WithOperation(ctx, time.Now()), submission.Request, submission.Kind, submission.ID, body.Agent())
-	if err != nil && (r.checkReader(submission.Reader) != nil || !mayRead(submission.Reader, stored)) {
+	if err != nil && r.isHidden(submission.Reader, stored) {
 		// Any other refusal would tell a stranger that the record exists.
 		return nil, errNoRecord
 	}
 	return event, err
+}
+
+func (r *Registry) isHidden(reader string, stored *store.Record) bool {
+	return r.checkReader(reader) != nil || !mayRead(reader, stored)
 }
 
 func (r *Registry) applyEvent(ctx context.Context, tx *store.Tx, row *store.Row, event *acdp.EventRequest, retract bool) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registrytest"
 )
 
@@ -65,6 +66,17 @@ func TestEventRefusalsHideAPrivateRecord(t *testing.T) {
 	}
 	expect(t, n.act(n.Operator, hidden, acdp.Retraction), 200, "")
 	expect(t, n.act(signer, hidden, acdp.Republication), 200, "")
+}
+
+func TestOldEventDoesNotOpenAPrivateRecord(t *testing.T) {
+	n, signer := start(t, options{}), registrytest.NewSigner(t)
+	for _, actor := range []*did.Signer{signer, n.Operator} {
+		id := n.Publish(t, signer, acdp.Draft{Title: "private"})
+		event := n.event(actor, id, acdp.Retraction)
+		expect(t, n.send(id, acdp.Retraction, event), 200, "")
+		expect(t, n.send(id, acdp.Retraction, event), 404, acdp.NotFound)
+		expect(t, n.Do(t, "POST", registrytest.Path(id)+"/retract", event, "Authorization", "Bearer "+n.LogIn(t, actor)), 200, "")
+	}
 }
 
 func TestHistoryIsBoundedAndEveryReadOfItIsWhole(t *testing.T) {
