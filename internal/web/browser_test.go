@@ -171,6 +171,7 @@ func testEveryPageFits(b *tab) {
 	}
 	looks := []look{{1200, "light"}, {360, "dark"}}
 	if *screenshots != "" {
+		b.check(os.MkdirAll(*screenshots, 0o755))
 		looks = append(looks, look{1200, "dark"})
 	}
 	for _, look := range looks {

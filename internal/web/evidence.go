@@ -70,10 +70,12 @@ type candidate struct {
 	err        error
 }
 
+const revocationsPerRead = 50
+
 // findRevocations looks under every status: nothing undoes a revocation.
 func (v *visit) findRevocations(signer string) foundRevocations {
 	found := foundRevocations{byController: map[string][]*candidate{}}
-	query := registry.Query{Type: acdp.TypeKeyRevocation, Agent: signer, Status: registry.AnyStatus, Limit: 100}
+	query := registry.Query{Type: acdp.TypeKeyRevocation, Agent: signer, Status: registry.AnyStatus, Limit: revocationsPerRead}
 	seen := map[string]bool{}
 	for {
 		page, err := v.search(query)

@@ -90,7 +90,7 @@ func TestTheChecksAreReallyRun(t *testing.T) {
 		"Receipt failed": func(r *store.Record) {
 			r.Body = bytes.Replace(r.Body, []byte(`"created_at":"20`), []byte(`"created_at":"19`), 1)
 		},
-		"Log inclusion failed": func(r *store.Record) { r.Seq++ },
+		"Log inclusion failed": func(r *store.Record) { r.Seq++ }, // the proof is of the next leaf
 	} {
 		s.publish(acdp.Draft{Title: want})
 		db.spoil.Store(&spoil)

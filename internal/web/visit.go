@@ -17,6 +17,8 @@ const (
 	// registry costs callCost besides, which bounds the number of calls.
 	readBudget = 16 << 20
 	callCost   = 16 << 10
+	// A search that stops short of its limit has done all the work that one may.
+	shortPageCost = 2 << 20
 )
 
 var (
@@ -99,6 +101,9 @@ func (v *visit) search(query registry.Query) (*registry.Page, error) {
 		}
 		for _, match := range page.Matches {
 			size += len(match.Body().Raw())
+		}
+		if page.Next != "" && len(page.Matches) < query.Limit {
+			size = max(size, shortPageCost)
 		}
 		found = page
 		return size, nil

@@ -130,6 +130,7 @@ var templateFunctions = template.FuncMap{
 	"text":      text,
 	"lines":     lines,
 	"plain":     plain,
+	"short":     func(s string) string { return clip(s, maxShortText) },
 	"brief":     brief,
 	"count":     count,
 	"number":    number,

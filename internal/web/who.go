@@ -79,7 +79,7 @@ func (v *visit) answer(artifact anchor.Digest, kind, signer string) (*whoAnswer,
 }
 
 func (v *visit) otherSchemes(artifact anchor.Digest) (schemes []string) {
-	found, _ := v.search(registry.Query{AnchorHash: artifact.Hash, Status: registry.AnyStatus})
+	found, _ := v.search(registry.Query{AnchorHash: artifact.Hash, Status: registry.AnyStatus, Limit: recordsPerPage})
 	for _, match := range found.Matches {
 		for _, a := range match.Anchors() {
 			if a.Hash == artifact.Hash && a.Scheme != artifact.Scheme && !slices.Contains(schemes, a.Scheme) && len(schemes) < maxOtherSchemes {
