@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // The formats that every record has several of are matched by hand: regular
@@ -80,8 +81,10 @@ var (
 	uriAlphabet    = alphabetOf(lower + upper + digits + "-._~:/?#[]@!$&'()*+,;=%")
 )
 
+// matching compiles its pattern on first use, which spares every program's start.
 func matching(pattern, rule string) shape {
-	return formatted(regexp.MustCompile(pattern).MatchString, rule)
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return formatted(func(text string) bool { return compiled().MatchString(text) }, rule)
 }
 
 // IsHash reports whether text is sha256: and 64 lower-case hex digits.

@@ -90,7 +90,7 @@ func (b *bench) commandsSection() {
 			{"`kedge who`, 20 records", "who tools.json"},
 			{"`kedge trace`, 21 records", "trace " + last},
 		} {
-			s.row(row[0], b.rounds, row[1])
+			s.row(row[0], 8*b.runs, row[1])
 		}
 	})
 }

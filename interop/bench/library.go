@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -43,10 +42,7 @@ func (b *bench) contest(title string, kedge job, rivals ...rival) contest {
 
 // row prints a row, with a target for each rival or none at all.
 func (c contest) row(input string, texts [][]byte, targets ...target) {
-	times, err := c.race(c.runners, texts)
-	if err != nil {
-		fail(fmt.Errorf("%s: %w", input, err))
-	}
+	times := c.race(c.runners, texts)
 	total := 0
 	for _, text := range texts {
 		total += len(text)

@@ -22,9 +22,9 @@ type bench struct {
 	corpus.Generator
 	rust, node *peers.Peer
 
-	rounds, runs int
-	round        time.Duration
-	files        []string
+	perRow time.Duration
+	runs   int
+	files  []string
 }
 
 type section struct {
@@ -52,9 +52,8 @@ func main() {
 	var b bench
 	seed := flag.Uint64("seed", 1, "seed of the generated inputs")
 	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to a `file`")
-	flag.IntVar(&b.rounds, "rounds", 15, "how many turns each implementation gets")
-	flag.DurationVar(&b.round, "round", 30*time.Millisecond, "the length of a turn")
-	flag.IntVar(&b.runs, "runs", 3, "how often to repeat a measurement that takes seconds")
+	flag.DurationVar(&b.perRow, "time", 3*time.Second, "how long to go on measuring a row of the library")
+	flag.IntVar(&b.runs, "runs", 3, "how often to repeat each measurement, at least")
 	flag.Func("file", "also canonicalise this JSON `file` (repeatable)", func(path string) error {
 		b.files = append(b.files, path)
 		return nil

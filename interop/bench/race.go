@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -65,51 +67,62 @@ func (r inPeer) time(times int) (elapsed time.Duration, err error) {
 	return elapsed, err
 }
 
-// race returns each runner's time for one text. The runners take turns, and each
-// counts with its best round, so that other work on the machine favours none.
-func (b *bench) race(runners []runner, texts [][]byte) ([]time.Duration, error) {
+// race returns each runner's mean time for one text. The runners take turns at
+// passes over all the texts, so that other work on the machine favours none.
+func (b *bench) race(runners []runner, texts [][]byte) []time.Duration {
 	// With a second core, Go would collect its garbage for free.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	best, times := make([]time.Duration, len(runners)), make([]int, len(runners))
+	lanes := make([]lane, len(runners))
 	for i, r := range runners {
-		var err error
-		if times[i], err = b.prepare(r, runners[0], texts); err != nil {
-			return nil, err
+		for _, text := range texts[:min(len(texts), 8)] {
+			check(agree(r, runners[0], text))
+		}
+		lanes[i] = newLane(r, texts)
+	}
+	enough := time.Now().Add(b.perRow)
+	for pass := 0; pass < b.runs || time.Now().Before(enough); pass++ {
+		for _, l := range lanes {
+			l.pass()
 		}
 	}
-	runtime.GC()
-	const leastRounds = 3
-	enough := time.Now().Add(2 * b.round * time.Duration(b.rounds*len(runners)))
-	for round := 0; round < b.rounds && (round < leastRounds || time.Now().Before(enough)); round++ {
-		for i, r := range runners {
-			elapsed, err := r.time(times[i])
-			if err != nil {
-				return nil, err
-			}
-			if each := elapsed / time.Duration(times[i]); round == 0 || each < best[i] {
-				best[i] = each
-			}
-		}
+	means := make([]time.Duration, len(lanes))
+	for i, l := range lanes {
+		means[i] = l.mean()
 	}
-	return best, nil
+	return means
 }
 
-// prepare checks that a runner agrees with Kedge, warms it up, and returns how many
-// runs fill a round.
-func (b *bench) prepare(r, kedge runner, texts [][]byte) (times int, err error) {
-	for _, text := range texts[:min(len(texts), 8)] {
-		if err := agree(r, kedge, text); err != nil {
-			return 0, err
-		}
+// lapTime is short enough that most laps run without an interruption.
+const lapTime = 500 * time.Microsecond
+
+// A lane splits a runner's texts into laps, and keeps the best time of each lap.
+// One best time for all would be that of the shortest texts.
+type lane struct {
+	runner
+	texts, perLap int
+	best          []time.Duration
+}
+
+// newLane makes a first pass, which warms the runner up.
+func newLane(r runner, texts [][]byte) lane {
+	check(r.load(texts))
+	each := must(r.time(len(texts))) / time.Duration(len(texts))
+	perLap := max(1, int(lapTime/each))
+	laps := (len(texts) + perLap - 1) / perLap
+	return lane{r, len(texts), perLap, slices.Repeat([]time.Duration{math.MaxInt64}, laps)}
+}
+
+func (l lane) pass() {
+	for lap := range l.best {
+		l.best[lap] = min(l.best[lap], must(l.time(min(l.perLap, l.texts-lap*l.perLap))))
 	}
-	if err := r.load(texts); err != nil {
-		return 0, err
+}
+
+func (l lane) mean() (mean time.Duration) {
+	for _, best := range l.best {
+		mean += best
 	}
-	for times = 1; ; times *= 2 {
-		if elapsed, err := r.time(times); err != nil || elapsed >= b.round {
-			return max(1, int(time.Duration(times)*b.round/max(elapsed, 1))), err
-		}
-	}
+	return mean / time.Duration(l.texts)
 }
 
 func agree(r, kedge runner, text []byte) error {
