@@ -3,6 +3,7 @@ package attestation_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -146,7 +147,7 @@ func TestACopyDoesNotDivertTheNextRelease(t *testing.T) {
 	original := m.attest("s", entryOf(1, "A"))
 	body := must(m.Client.Get(t.Context(), original.ID)).Body()
 	replay := must(body.AppendFiltered(nil, canon.RFC8785, func(name string) bool {
-		return !strings.Contains("ctx_id lineage_id origin_registry created_at", name)
+		return !slices.Contains([]string{"ctx_id", "lineage_id", "origin_registry", "created_at"}, name)
 	}))
 	if copied := must(m.Client.PublishWithKey(t.Context(), must(acdp.ParseRequest(replay)), "another key")); copied.ID == original.ID {
 		t.Fatal("the registry made no copy")

@@ -75,7 +75,9 @@ type Follower struct {
 	ID      acdp.ID
 	Lineage acdp.LineageID
 
-	newest int64 // the highest version seen
+	head    *acdp.Record    // the newest version seen
+	entry   *toollock.Entry // of head, or nil if it must be read again
+	fetches int
 }
 
 // Fetch returns the entry that is approved now.
@@ -101,9 +103,24 @@ func (f *Follower) Fetch(ctx context.Context) (*toollock.Entry, error) {
 		return nil, refusef("the attestation is signed by %s, who is not a listed signer", head.Agent())
 	case !head.IsCurrent():
 		return nil, refusef("the attestation is %s", head.Status())
-	case head.Version() < f.newest:
-		return nil, refusef("the registry has gone back from version %d of the attestation to %d", f.newest, head.Version())
+	case f.head != nil && head.Version() < f.head.Version():
+		return nil, refusef("the registry has gone back from version %d of the attestation to %d", f.head.Version(), head.Version())
 	}
-	f.newest = head.Version()
-	return Read(ctx, f.Client, head)
+	if f.entry == nil || head.ContentHash() != f.head.ContentHash() || !f.nextPartStands(ctx) {
+		f.head = head
+		f.entry, err = Read(ctx, f.Client, head)
+	}
+	return f.entry, err
+}
+
+// nextPartStands looks at one part in turn, so that a fetch costs the same for an
+// entry of any size.
+func (f *Follower) nextPartStands(ctx context.Context) bool {
+	parts := Parts(f.head)
+	if len(parts) == 0 {
+		return true
+	}
+	f.fetches++
+	_, err := f.Client.Get(ctx, parts[f.fetches%len(parts)].ID)
+	return err == nil
 }
