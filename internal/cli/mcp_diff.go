@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/terminal"
@@ -29,6 +33,10 @@ func mcpDiffLines(change toollock.Change) []string {
 	}
 	if len(removed) == 1 && len(added) == 1 {
 		removed[0], added[0] = trimCommonEnds(removed[0], added[0])
+	}
+	// A no-break space or a separate accent would leave two lines that look the same.
+	if norm.NFKC.String(strings.Join(removed, "\n")) == norm.NFKC.String(strings.Join(added, "\n")) {
+		removed, added = spellBeyondASCII(removed), spellBeyondASCII(added)
 	}
 	return append(markLines("- ", removed), markLines("+ ", added)...)
 }
@@ -93,6 +101,21 @@ func trimCommonEnds(before, after string) (string, string) {
 		return opening + string(line) + closing
 	}
 	return trim(a), trim(b)
+}
+
+func spellBeyondASCII(lines []string) (spelled []string) {
+	for _, line := range lines {
+		var text strings.Builder
+		for _, r := range line {
+			if r < utf8.RuneSelf {
+				text.WriteRune(r)
+			} else {
+				fmt.Fprintf(&text, `\u{%X}`, r)
+			}
+		}
+		spelled = append(spelled, text.String())
+	}
+	return spelled
 }
 
 // markLines also spells out the spaces at the end of a line.

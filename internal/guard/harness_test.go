@@ -204,9 +204,9 @@ func (p peer) answer(method, result string) (response string) {
 	return p.send(`{"jsonrpc":"2.0","id":%s,"result":%s}`, request.Get("id").Raw(), result)
 }
 
-func (p peer) list(tools ...string) (response string) {
+func (p peer) list(tools ...string) {
 	p.t.Helper()
-	return p.answer("tools/list", `{"tools":[`+strings.Join(tools, ",")+`]}`)
+	p.answer("tools/list", `{"tools":[`+strings.Join(tools, ",")+`]}`)
 }
 
 func (r *rig) call(id int, tool string) string {

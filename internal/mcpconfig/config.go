@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tailscale/hujson"
 
@@ -35,7 +36,7 @@ type Server struct {
 func Parse(text []byte, path string) (*Config, error) {
 	root, err := hujson.Parse(text)
 	if err != nil {
-		return nil, err
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	if err := checkSyntax(root); err != nil {
 		return nil, err
