@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -49,11 +50,24 @@ func TestASplitAttestationIsPutTogether(t *testing.T) {
 	s.open(recordPath(second)).says("approves nothing")
 }
 
+func TestAComparisonIsBounded(t *testing.T) {
+	s := newSite(t, registrytest.Options{})
+	underOneLongName := func(value int) string {
+		members := make([]string, 2000)
+		for i := range members {
+			members[i] = fmt.Sprintf(`"%d":%d`, i, value)
+		}
+		return fmt.Sprintf(`{"name":"wide","inputSchema":{%q:{%s}}}`, strings.Repeat("n", 30_000), strings.Join(members, ","))
+	}
+	s.attest("wide", acdp.Public, underOneLongName(0))
+	s.open(recordPath(s.attest("wide", acdp.Public, underOneLongName(1)))).says("too large for one page", "Tools of wide")
+}
+
 func TestAnAttestationThatCannotBeRead(t *testing.T) {
 	s := newSite(t, registrytest.Options{})
 	s.attest("files", acdp.Private, tool("secret_tool", "Hidden."))
 	s.open(recordPath(s.attest("files", acdp.Public, tool("read", "Read a file.")))).
-		says("That release cannot be read here: no such record", "Read a file.").omits("secret_tool")
+		says("cannot be compared here: no such record", "Read a file.").omits("secret_tool")
 
 	hollow := s.publish(acdp.Draft{Title: "Hollow", Type: attestation.Type, Metadata: map[string]any{"format": "kedge-mcp-attestation/1"}})
 	s.open(recordPath(hollow)).says("The tools cannot be shown").has(0, "#tools")
