@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// An Identity is what a store is given once and keeps for life.
+// An Identity is what a store is given when it is made.
 type Identity struct {
 	Authority   string
 	LogInstance string // the last part of the log's id
@@ -15,7 +15,8 @@ type Identity struct {
 const (
 	insertIdentity query = `INSERT INTO registry (id, authority, log_instance, secret) VALUES (1, $1, $2, $3)
 		ON CONFLICT DO NOTHING`
-	selectIdentity query = `SELECT authority, log_instance, secret FROM registry`
+	selectIdentity    query = `SELECT authority, log_instance, secret FROM registry`
+	updateLogInstance query = `UPDATE registry SET log_instance = $1`
 )
 
 // Claim gives a new store the proposed identity, and returns the one that the store has.
@@ -32,6 +33,13 @@ func (r reader) Identity(ctx context.Context) (Identity, error) {
 	var id Identity
 	err := r.one(ctx, selectIdentity, nil, &id.Authority, &id.LogInstance, &id.Secret)
 	return id, err
+}
+
+// SetLogInstance gives the log another id.
+func (tx *Tx) SetLogInstance(ctx context.Context, instance string) error {
+	_, err := tx.exec(ctx, updateLogInstance, instance)
+	tx.Head.LogInstance = instance
+	return err
 }
 
 // A Key is a public key that the registry has signed with.

@@ -1,23 +1,33 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 )
 
-func openPostgres(ctx context.Context, url string) (*Store, error) {
+func openPostgres(ctx context.Context, url string, mayCreate bool) (*Store, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// The parser's own message may quote the password.
 		return nil, errors.New("the database URL is not of the form postgres://USER:PASSWORD@HOST:PORT/NAME")
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
+	if !mayCreate {
+		if err := findPostgresStore(ctx, config); err != nil {
+			return nil, err
+		}
 	}
 	// Nodes that start together take turns at the migrations.
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
@@ -35,6 +45,25 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 		return nil, fmt.Errorf("PostgreSQL: %w", err)
 	}
 	return s, nil
+}
+
+func findPostgresStore(ctx context.Context, config *pgx.ConnConfig) error {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return fmt.Errorf("PostgreSQL: %w", err)
+	}
+	defer conn.Close(ctx)
+	var exists bool
+	if err := conn.QueryRow(ctx, "SELECT to_regclass('signing_keys') IS NOT NULL").Scan(&exists); err != nil || exists {
+		return err
+	}
+	return ErrNoStore
+}
+
+func isPostgresCorrupt(err error) bool {
+	const dataCorrupted, indexCorrupted = "XX001", "XX002"
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (failure.Code == dataCorrupted || failure.Code == indexCorrupted)
 }
 
 const (
@@ -67,6 +96,8 @@ const postgresPostings = "SELECT seq FROM postings WHERE term = $1 AND seq < $2 
 
 var postgresMacros = strings.NewReplacer(
 	"{lock}", "FOR UPDATE",
+	"{self check}", "SELECT 'ok'",
+	"{no idle limit}", "SET LOCAL idle_in_transaction_session_timeout = 0",
 	"{in numbers}", "= ANY($1)",
 	"{in blobs}", "= ANY($1)",
 	"{postings}", postgresPostings,
@@ -86,6 +117,8 @@ func (postgres) blobs(list [][]byte) any { return list }
 func (postgres) term(t Term) any { return int64(t) }
 
 func (postgres) readContext(ctx context.Context) context.Context { return ctx }
+
+func (postgres) committed(context.Context, *sql.Conn) {}
 
 func (postgres) insert(ctx context.Context, tx *Tx, into table, rows [][]any) error {
 	return tx.conn.Raw(func(conn any) error {

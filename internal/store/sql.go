@@ -15,7 +15,7 @@ type query string
 // A dialect is all that differs between the databases.
 type dialect interface {
 	migrations() (folder string, name goose.Dialect, options []goose.ProviderOption)
-	// expand replaces the macros {lock}, {in numbers}, {in blobs}, {postings} and {posted records}.
+	// expand replaces the macros, such as {lock} and {in numbers}.
 	expand(q query) string
 	// ownQueries lists the statements that insert and post need prepared.
 	ownQueries() []query
@@ -26,6 +26,9 @@ type dialect interface {
 	term(t Term) any
 	// readContext returns the context to run a read under.
 	readContext(ctx context.Context) context.Context
+
+	// committed runs after each commit, on its connection.
+	committed(ctx context.Context, conn *sql.Conn)
 
 	insert(ctx context.Context, tx *Tx, into table, rows [][]any) error
 	// post indexes the terms of records, which are numbered from first.
@@ -61,13 +64,22 @@ type reader struct {
 	dialect dialect
 	pool    *pool
 	tx      *sql.Tx // nil outside a transaction
+	// bound has the statements of tx, which keeps each one that it hands out until its end.
+	bound map[query]*sql.Stmt
+}
+
+func (s *Store) within(p *pool, tx *sql.Tx) reader {
+	return reader{s.dialect, p, tx, make(map[query]*sql.Stmt)}
 }
 
 func (r reader) statement(ctx context.Context, q query) *sql.Stmt {
-	if r.tx != nil {
-		return r.tx.StmtContext(ctx, r.pool.prepared[q])
+	if r.tx == nil {
+		return r.pool.prepared[q]
 	}
-	return r.pool.prepared[q]
+	if r.bound[q] == nil {
+		r.bound[q] = r.tx.StmtContext(ctx, r.pool.prepared[q])
+	}
+	return r.bound[q]
 }
 
 // one reads a query's first row into targets.
@@ -116,9 +128,14 @@ var readQueries = []query{
 	selectIdentity, selectHead, selectKeys,
 	selectByID, selectBySeqs, selectByIdempotency, selectByOneIdempotency, selectRangeWithoutBodies,
 	selectEvents, selectTreeHashes, selectPosted, selectDensity,
+	selectToken, selectTokens, selectLastParts,
 }
+
+// scanQueries read the whole store.
+var scanQueries = []query{selectEntries, selectPostings}
 
 var writeQueries = []query{
 	insertIdentity, lockHead, updateTreeSize, updateSealed, insertKey, updateCurrentKey,
 	markSuperseded, insertEvent, updateLifecycle, deleteExpiredNonces, insertNonce,
+	updateLogInstance, insertToken, deleteToken,
 }

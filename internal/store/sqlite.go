@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -13,25 +14,31 @@ import (
 	"strings"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 )
 
 // SQLiteFile is the name of the database in a data folder.
 const SQLiteFile = "registry.db"
 
+const busyTimeout = "busy_timeout(10000)"
+
 // Cache sizes are for each connection, and negative ones are in KiB.
 var (
-	sqliteReadPragmas  = []string{"busy_timeout(10000)", "query_only(1)", "cache_size(-8192)"}
+	sqliteReadPragmas  = []string{busyTimeout, "query_only(1)", "cache_size(-8192)"}
 	sqliteWritePragmas = []string{
-		"busy_timeout(10000)", "journal_mode(WAL)", "cache_size(-16384)",
+		busyTimeout, "journal_mode(WAL)", "cache_size(-16384)",
 		// A commit is on disk when it returns. On macOS that takes fullfsync.
 		"synchronous(FULL)", "fullfsync(1)",
 		// Rare checkpoints write each busy index page once instead of many times.
-		"wal_autocheckpoint(16384)", "journal_size_limit(134217728)",
+		"wal_autocheckpoint(16384)", fmt.Sprintf("journal_size_limit(%d)", walLimit),
 	}
 )
 
-func openSQLite(ctx context.Context, dir string) (*Store, error) {
+func openSQLite(ctx context.Context, dir string, mayCreate bool) (*Store, error) {
+	if _, err := os.Stat(filepath.Join(dir, SQLiteFile)); os.IsNotExist(err) && !mayCreate {
+		return nil, ErrNoStore
+	}
 	path, err := createPrivateFile(dir)
 	if err != nil {
 		return nil, err
@@ -45,7 +52,7 @@ func openSQLite(ctx context.Context, dir string) (*Store, error) {
 		writes.Close()
 		return nil, err
 	}
-	s, err := newStore(ctx, sqlite{}, reads, writes)
+	s, err := newStore(ctx, sqlite{&wal{path: path + "-wal"}}, reads, writes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -88,7 +95,12 @@ func openSQLitePool(path string, pragmas []string, txLock string, connections in
 	return db, nil
 }
 
-type sqlite struct{}
+func isSQLiteCorrupt(err error) bool {
+	failure, ok := errors.AsType[*driver.Error](err)
+	return ok && (failure.Code()&0xff == codes.SQLITE_CORRUPT || failure.Code() == codes.SQLITE_NOTADB)
+}
+
+type sqlite struct{ *wal }
 
 func (sqlite) migrations() (string, goose.Dialect, []goose.ProviderOption) {
 	return "sqlite", goose.DialectSQLite3, nil
@@ -98,6 +110,8 @@ func (sqlite) migrations() (string, goose.Dialect, []goose.ProviderOption) {
 // its bounds. The subqueries hide them.
 var sqliteMacros = strings.NewReplacer(
 	"{lock}", "", // BEGIN IMMEDIATE has taken it
+	"{self check}", "PRAGMA integrity_check",
+	"{no idle limit}", "SELECT 1",
 	"{in numbers}", "IN (SELECT value FROM json_each($1))",
 	"{in blobs}", "IN (SELECT unhex(value) FROM json_each($1))",
 	"{postings}", `SELECT rowid AS seq FROM postings
@@ -142,8 +156,10 @@ func jsonArray[T any](list []T, appendItem func([]byte, T) []byte) string {
 
 func (sqlite) term(t Term) any { return string(appendToken(nil, t)) }
 
+const tokenBase = 32
+
 // appendToken spells a term as one lower-case word, which FTS5 never takes for an operator.
-func appendToken(text []byte, t Term) []byte { return strconv.AppendUint(text, uint64(t), 32) }
+func appendToken(text []byte, t Term) []byte { return strconv.AppendUint(text, uint64(t), tokenBase) }
 
 // A local read is over sooner than a goroutine to watch for cancellation can start.
 func (sqlite) readContext(context.Context) context.Context { return context.Background() }

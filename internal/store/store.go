@@ -18,8 +18,16 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// ErrNotFound reports that no row matches.
-var ErrNotFound = errors.New("not in the store")
+// SchemaVersion is the number of the last migration.
+const SchemaVersion = 2
+
+var (
+	// ErrNotFound reports that no row matches.
+	ErrNotFound = errors.New("not in the store")
+	// ErrNoStore and ErrNotEmpty report what a location holds.
+	ErrNoStore  = errors.New("there is no registry")
+	ErrNotEmpty = errors.New("it already holds a registry")
+)
 
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
@@ -36,10 +44,31 @@ type Location struct {
 
 // Open opens the database at a location, and creates or upgrades its schema.
 func Open(ctx context.Context, at Location) (*Store, error) {
-	if at.URL != "" {
-		return openPostgres(ctx, at.URL)
+	return open(ctx, at, true)
+}
+
+// OpenExisting is Open for a store that a registry has used. It fails with
+// ErrNoStore on any other location, and creates nothing there.
+func OpenExisting(ctx context.Context, at Location) (*Store, error) {
+	s, err := open(ctx, at, false)
+	if err != nil {
+		return nil, err
 	}
-	return openSQLite(ctx, at.Dir)
+	if _, err = s.Identity(ctx); errors.Is(err, ErrNotFound) {
+		err = ErrNoStore
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, at Location, mayCreate bool) (*Store, error) {
+	if at.URL != "" {
+		return openPostgres(ctx, at.URL, mayCreate)
+	}
+	return openSQLite(ctx, at.Dir, mayCreate)
 }
 
 // newStore takes ownership of both handles.
@@ -50,7 +79,7 @@ func newStore(ctx context.Context, d dialect, reads, writes *sql.DB) (*Store, er
 	}
 	err := migrate(ctx, d, writes)
 	if err == nil {
-		err = s.pool.prepare(ctx, d, readQueries)
+		err = s.pool.prepare(ctx, d, readQueries, scanQueries)
 	}
 	if err == nil {
 		err = s.writes.prepare(ctx, d, readQueries, writeQueries, d.ownQueries())
@@ -60,6 +89,9 @@ func newStore(ctx context.Context, d dialect, reads, writes *sql.DB) (*Store, er
 	}
 	return s, nil
 }
+
+// IsCorrupt reports whether err is a database's own report of damaged pages.
+func IsCorrupt(err error) bool { return isSQLiteCorrupt(err) || isPostgresCorrupt(err) }
 
 // Close closes every connection.
 func (s *Store) Close() error {
@@ -82,9 +114,9 @@ func migrate(ctx context.Context, d dialect, db *sql.DB) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("preparing the database: %w", err)
 	}
-	current, newestKnown, err := provider.GetVersions(ctx)
-	if err == nil && current > newestKnown {
-		return fmt.Errorf("the database has schema version %d, and this release knows up to %d: upgrade kedge", current, newestKnown)
+	current, err := provider.GetDBVersion(ctx)
+	if err == nil && current > SchemaVersion {
+		return fmt.Errorf("the database has schema version %d, and this release knows up to %d: upgrade kedge", current, SchemaVersion)
 	}
 	return err
 }

@@ -97,7 +97,7 @@ func TestFailedUpdateLeavesNothing(t *testing.T) {
 		check(t, err)
 		rows, err := s.All(t.Context(), 1)
 		check(t, err)
-		if head != (store.Head{TreeSize: 1}) || len(rows) != 0 {
+		if head != (store.Head{LogInstance: "one", TreeSize: 1}) || len(rows) != 0 {
 			t.Errorf("head %+v, rows %v", head, rows)
 		}
 	})

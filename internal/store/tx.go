@@ -7,13 +7,14 @@ import (
 
 // A Head is the state that every write locks.
 type Head struct {
-	TreeSize   int64
-	CurrentKey string
-	Sealed     bool // the store has moved elsewhere and takes no more records or events
+	LogInstance string
+	TreeSize    int64
+	CurrentKey  string
+	Sealed      bool // the store has moved elsewhere and takes no more records or events
 }
 
 const (
-	selectHead   query = `SELECT tree_size, current_key, sealed FROM registry`
+	selectHead   query = `SELECT log_instance, tree_size, current_key, sealed FROM registry`
 	lockHead           = selectHead + ` {lock}`
 	updateSealed query = `UPDATE registry SET sealed = $1`
 )
@@ -23,7 +24,7 @@ func (s *Store) Head(ctx context.Context) (Head, error) { return s.head(ctx, sel
 
 func (r reader) head(ctx context.Context, q query) (Head, error) {
 	var head Head
-	err := r.one(ctx, q, nil, &head.TreeSize, &head.CurrentKey, &head.Sealed)
+	err := r.one(ctx, q, nil, &head.LogInstance, &head.TreeSize, &head.CurrentKey, &head.Sealed)
 	return head, err
 }
 
@@ -38,6 +39,33 @@ type Tx struct {
 // When Update returns nil the change is on disk. After an error it may be
 // saved or lost, whole; nothing is kept in memory, so the next write finds out.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
+	return s.transact(ctx, func(tx *Tx) (err error) {
+		if tx.Head, err = tx.head(ctx, lockHead); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+// Fill gives an empty store its identity and its content in one transaction,
+// however long that takes. It fails with ErrNotEmpty on any other store.
+func (s *Store) Fill(ctx context.Context, identity Identity, fill func(*Tx) error) error {
+	return s.transact(ctx, func(tx *Tx) error {
+		if _, err := tx.tx.ExecContext(ctx, s.dialect.expand("{no idle limit}")); err != nil {
+			return err
+		}
+		isFirst, err := changedOneRow(tx.exec(ctx, insertIdentity, identity.Authority, identity.LogInstance, identity.Secret))
+		if err != nil {
+			return err
+		}
+		if !isFirst {
+			return ErrNotEmpty
+		}
+		return fill(tx)
+	})
+}
+
+func (s *Store) transact(ctx context.Context, change func(*Tx) error) error {
 	conn, err := s.writes.db.Conn(ctx)
 	if err != nil {
 		return err
@@ -49,14 +77,14 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	}
 	defer inner.Rollback() //nolint:errcheck // after a commit there is nothing to undo
 
-	tx := &Tx{reader: reader{dialect: s.dialect, pool: s.writes, tx: inner}, conn: conn}
-	if tx.Head, err = tx.head(ctx, lockHead); err != nil {
+	if err := change(&Tx{reader: s.within(s.writes, inner), conn: conn}); err != nil {
 		return err
 	}
-	if err := change(tx); err != nil {
+	if err := inner.Commit(); err != nil {
 		return err
 	}
-	return inner.Commit()
+	s.dialect.committed(ctx, conn)
+	return nil
 }
 
 // SetSealed sets or clears the mark that [Head] reports.

@@ -1,0 +1,161 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+)
+
+// A Snapshot is the whole store at one moment. Writes go on beside it.
+type Snapshot struct {
+	Identity Identity
+	Head     Head
+	Keys     []Key
+
+	reader reader
+}
+
+// Snapshot begins a snapshot, which the caller closes.
+func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
+	tx, err := s.pool.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	snapshot := &Snapshot{reader: s.within(s.pool, tx)}
+	snapshot.Identity, err = snapshot.reader.Identity(ctx)
+	if err == nil {
+		snapshot.Head, err = snapshot.reader.head(ctx, selectHead)
+	}
+	if err == nil {
+		snapshot.Keys, err = snapshot.reader.Keys(ctx)
+	}
+	if err != nil {
+		snapshot.Close()
+		return nil, err
+	}
+	return snapshot, nil
+}
+
+// Close ends the snapshot.
+func (s *Snapshot) Close() { _ = s.reader.tx.Rollback() } // it wrote nothing
+
+// An Entry is all that the store holds of one record, sound or not.
+type Entry struct {
+	Record
+	ID, Idempotency []byte
+	Terms           Terms
+	TreeHashes      []byte
+	Events          []Event
+	EventOrdinals   []int64
+}
+
+const (
+	selectEntries query = `SELECT ` + rowColumns + `, coalesce(content_hash, ''), coalesce(readers, ''), bodies.receipt, body,
+			id, idempotency, terms, tree_hashes, ordinal, coalesce(event_id, ''), coalesce(accepted_at, 0), event, events.receipt
+		FROM records LEFT JOIN bodies USING (seq) LEFT JOIN events USING (seq) ORDER BY seq, ordinal`
+	selectLastParts query = `SELECT coalesce((SELECT max(seq) FROM bodies), -1), coalesce((SELECT max(seq) FROM events), -1)`
+	selectPostings  query = `SELECT term, doc FROM all_postings`
+)
+
+// Entries streams every record in the order of the log. It ends after an error.
+// The loop may call the store, but not the snapshot.
+func (s *Snapshot) Entries(ctx context.Context) iter.Seq2[*Entry, error] {
+	return func(yield func(*Entry, error) bool) {
+		var row Entry
+		var ordinal sql.NullInt64
+		var event Event
+		targets := append(row.targets(), &row.ID, &row.Idempotency, (*[]byte)(&row.Terms), &row.TreeHashes,
+			&ordinal, &event.ID, &event.AcceptedAt, &event.Event, &event.Receipt)
+		var entry *Entry
+		for _, err := range s.reader.rows(ctx, selectEntries, nil, targets...) {
+			if err = errors.Join(err, ctx.Err()); err != nil {
+				yield(nil, err)
+				return
+			}
+			if entry == nil || entry.Seq != row.Seq {
+				if entry != nil && !yield(entry, nil) {
+					return
+				}
+				entry = new(row)
+			}
+			if ordinal.Valid {
+				entry.Events, entry.EventOrdinals = append(entry.Events, event), append(entry.EventOrdinals, ordinal.Int64)
+			}
+		}
+		if entry != nil {
+			yield(entry, nil)
+		}
+	}
+}
+
+// LastPart returns the highest Seq that has a body or an event, or -1.
+func (s *Snapshot) LastPart(ctx context.Context) (int64, error) {
+	var body, event int64
+	err := s.reader.one(ctx, selectLastParts, nil, &body, &event)
+	return max(body, event), err
+}
+
+// EachPosting visits every pair in the index of terms, in no useful order.
+func (s *Store) EachPosting(ctx context.Context, visit func(term Term, seq int64)) error {
+	var term postedTerm
+	var seq int64
+	for n, err := range s.rows(ctx, selectPostings, nil, &term, &seq) {
+		if err == nil && n%4096 == 0 {
+			err = ctx.Err()
+		}
+		if err != nil {
+			return err
+		}
+		visit(Term(term), seq)
+	}
+	return nil
+}
+
+// A postedTerm reads a term as either database's index spells it.
+type postedTerm Term
+
+func (t *postedTerm) Scan(value any) error {
+	switch value := value.(type) {
+	case int64:
+		*t = postedTerm(value)
+	case string:
+		n, _ := strconv.ParseUint(value, tokenBase, 64) // a malformed token is then a term of no record
+		*t = postedTerm(n)
+	default:
+		return fmt.Errorf("a term of type %T", value)
+	}
+	return nil
+}
+
+// SelfCheck returns the faults that the database finds in its own pages and
+// indexes. Only SQLite can look.
+func (s *Store) SelfCheck(ctx context.Context) (faults []string, err error) {
+	snapshot, err := s.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	// FTS5 checks the index by the layout that this connection last saw, and would take
+	// any merge since then for damage. A search brings it up to date.
+	if err := snapshot.reader.one(ctx, selectDensity, []any{s.dialect.term(0), 0, 1}, new(int64), new(int64)); err != nil {
+		return nil, err
+	}
+	rows, err := snapshot.reader.tx.QueryContext(ctx, s.dialect.expand("{self check}"))
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var line string
+		if err := rows.Scan(&line); err != nil {
+			return faults, err
+		}
+		if line != "ok" {
+			faults = append(faults, line)
+		}
+	}
+	return faults, rows.Err()
+}
