@@ -111,7 +111,7 @@ func (i *Issuer) EventReceipt(event *EventRequest, index int, acceptedAt time.Ti
 
 // LogID returns the log_id of the log with the given name: 1 to 32 lower-case
 // letters, digits and hyphens.
-func (i *Issuer) LogID(name string) string { return i.signer.DID() + logIDSeparator + name }
+func (i *Issuer) LogID(name string) string { return LogID(i.authority, name) }
 
 // Checkpoint commits the registry to the first size leaves of a log.
 func (i *Issuer) Checkpoint(logID string, size int64, root [sha256.Size]byte, now time.Time) ([]byte, error) {

@@ -51,7 +51,10 @@ type Config struct {
 	Registry string
 	// Login supplies the identity to read as. It is called at most once, when a
 	// registry first withholds something. See As.
-	Login   func() (*did.Signer, error)
+	Login func() (*did.Signer, error)
+	// Token is a static bearer token of Registry. It goes with every read there, in
+	// place of a login, and nowhere else.
+	Token   string
 	Network Network
 	// Documents are used for their DIDs in place of what the network serves.
 	Documents did.Documents

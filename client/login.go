@@ -16,6 +16,10 @@ var ErrAnonymous = errors.New("not logged in")
 // registry, if any. Where the registry refuses or hides the answer, it logs in and
 // asks again: registries differ in which of the two they say.
 func (c *Client) sendAsReader(ctx context.Context, request call) (answer, error) {
+	if c.hasStaticToken(request.authority) {
+		request.token = c.config.Token
+		return c.send(ctx, request)
+	}
 	if held, fresh := c.tokens.peek(request.authority); fresh {
 		request.token = held.value
 	}
@@ -27,6 +31,10 @@ func (c *Client) sendAsReader(ctx context.Context, request call) (answer, error)
 		return result, err
 	}
 	return c.resendLoggedIn(ctx, request, err)
+}
+
+func (c *Client) hasStaticToken(authority string) bool {
+	return c.config.Token != "" && authority == c.home
 }
 
 func (c *Client) resendLoggedIn(ctx context.Context, request call, refusal error) (answer, error) {
@@ -49,6 +57,9 @@ func (c *Client) read(ctx context.Context, authority, path string, limit int64) 
 // LogIn logs in to the registry at authority now. Call it before a search, which
 // shows an anonymous reader the public records and gives no sign of others.
 func (c *Client) LogIn(ctx context.Context, authority string) error {
+	if c.hasStaticToken(authority) {
+		return nil
+	}
 	if c.config.Login == nil {
 		return ErrAnonymous
 	}

@@ -73,6 +73,7 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, "Hashes", a.hashCommands()...)
 	addGroup(root, "MCP", a.mcpCommand())
 	addGroup(root, "Servers", a.serverCommands()...)
+	root.AddCommand(a.versionCommand())
 	return root
 }
 

@@ -22,6 +22,7 @@ type identityFlags struct {
 	did            string
 	keyID          string
 	passphrasePath string
+	tokenPath      string
 
 	signer *did.Signer // once unlocked, so that a command asks only once
 }
@@ -31,6 +32,7 @@ func (f *identityFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.did, "did", "", "sign as this did:web `DID` (default: the key's did:key)")
 	flags.StringVar(&f.keyID, "key-id", "", "the key's `NAME` in the did:web's document (default: derived from the key)")
 	flags.StringVar(&f.passphrasePath, "passphrase-file", "", "read the key's passphrase from the first line of `FILE`")
+	flags.StringVar(&f.tokenPath, "token-file", "", "read from --registry with the static token in `FILE`, instead of a key")
 }
 
 // names returns the DID and the key id that the flags give to key.

@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) keyCommands() []*cobra.Command {
-	return []*cobra.Command{a.keygenCommand(), a.didCommand()}
+	return []*cobra.Command{a.keygenCommand(), a.didCommand(), a.tokenCommand()}
 }
 
 // A keyReport is the JSON output of keygen and did.

@@ -28,7 +28,12 @@ func (a *app) recordCommands() []*cobra.Command {
 // which is a.signer or a.quietSigner, only when a registry withholds something.
 func (a *app) clientConfig(login func() (*did.Signer, error)) (client.Config, error) {
 	network, err := a.network.build()
+	if err != nil {
+		return client.Config{}, err
+	}
+	token, err := readStaticToken(a.identity.tokenPath)
 	config := client.Config{
+		Token:     token,
 		Login:     login,
 		Network:   network,
 		LogFolder: filepath.Join(dataFolder(), "logs"),
@@ -56,6 +61,9 @@ func (a *app) note(message string) {
 // logInToList logs in where a key is usable without asking, since a listing
 // silently leaves out what an anonymous reader may not see.
 func (a *app) logInToList(ctx context.Context, c *client.Client, authority string) {
+	if a.identity.tokenPath != "" && authority == c.Authority() {
+		return
+	}
 	if _, err := c.Capabilities(ctx, authority); err != nil {
 		return // the listing reports it
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/keyfile"
@@ -71,6 +72,16 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) error {
 		return withFix(err, "if another registry is running there, use it or pass --listen with another port")
 	}
 	defer listener.Close()
+	options := server.Options{TrustedProxies: plan.proxies, Log: a.serveLog(), LogRequests: flags.logRequests}
+	var monitor net.Listener
+	if flags.metricsListen != "" {
+		if monitor, err = net.Listen("tcp", flags.metricsListen); err != nil {
+			return fmt.Errorf("--metrics-listen: %w", err)
+		}
+		defer monitor.Close()
+		options.Metrics = server.NewMetrics()
+		plan.config.OnCommit = options.Metrics.Committed
+	}
 
 	if plan.config.Key, err = a.serveKey(flags.keyPath, plan.location); err != nil {
 		return err
@@ -87,12 +98,19 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) error {
 	}
 	defer reg.Close()
 
+	if monitor != nil {
+		options.Log.Info("serving metrics", "url", listenerURL(monitor, nil)+"/metrics")
+	}
 	if err := a.announceServe(reg, listenerURL(listener, plan.certificate), plan.location); err != nil {
 		return err
 	}
-	log := a.serveLog()
-	handler := server.NewHandler(reg, server.Options{TrustedProxies: plan.proxies, Log: log})
-	return server.Serve(ctx, listener, plan.certificate, handler, log)
+	handler := server.NewHandler(reg, options)
+	servers, ctx := errgroup.WithContext(ctx)
+	servers.Go(func() error { return server.Serve(ctx, listener, plan.certificate, handler, options.Log) })
+	if monitor != nil {
+		servers.Go(func() error { return server.Serve(ctx, monitor, nil, handler.Monitoring(), options.Log) })
+	}
+	return servers.Wait()
 }
 
 func (a *app) serveKey(path string, at store.Location) (crypto.Signer, error) {
@@ -124,11 +142,7 @@ func (a *app) announceServe(reg *registry.Registry, url string, at store.Locatio
 	if a.json {
 		return a.printJSON(map[string]string{"url": url, "authority": reg.Authority(), "did": reg.DID(), "log_id": reg.LogID()})
 	}
-	place := at.Dir
-	if at.URL != "" {
-		place = "PostgreSQL"
-	}
-	a.talk.Line("Serving the registry %s from %s. Ctrl-C stops it.", a.talk.Paint(terminal.Strong, reg.Authority()), terminal.Safe(place))
+	a.talk.Line("Serving the registry %s from %s. Ctrl-C stops it.", a.talk.Paint(terminal.Strong, reg.Authority()), terminal.Safe(storeName(at)))
 	a.out.Line("%s", url)
 	return a.out.Err()
 }

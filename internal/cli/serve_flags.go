@@ -34,6 +34,9 @@ type serveFlags struct {
 	tlsCert, tlsKey       string
 	proxies               []string
 	producers             []string
+	tokenHolders          []string
+	metricsListen         string
+	logRequests           bool
 	open                  bool
 	requireLogin          bool
 	publishRate, readRate int
@@ -52,6 +55,9 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.producers, "allow-producer", nil, "let only this `DID` publish (repeatable)")
 	flags.BoolVar(&f.open, "open", false, "let anyone who can reach the registry publish")
 	flags.BoolVar(&f.requireLogin, "require-login", false, "refuse anonymous readers, even of public records")
+	flags.StringSliceVar(&f.tokenHolders, "token-holder", nil, "let this `DID` have static tokens (repeatable)")
+	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve /metrics, /healthz and /readyz over plain HTTP at this `ADDRESS`")
+	flags.BoolVar(&f.logRequests, "log-requests", false, "log each request's route, status, duration and client address")
 	flags.IntVar(&f.publishRate, "publish-rate", 0,
 		fmt.Sprintf("allow `N` writes per agent a minute (default %d; on loopback alone %d)", exposedPublishRate, localPublishRate))
 	flags.IntVar(&f.readRate, "read-rate", 0,
@@ -79,7 +85,7 @@ func (f *serveFlags) plan() (plan servePlan, err error) {
 	}
 	plan.address = address.String()
 	plan.config = registry.Config{
-		Authority: f.authority, RotateKey: f.rotateKey, Producers: f.producers, RequireLogin: f.requireLogin,
+		Authority: f.authority, RotateKey: f.rotateKey, Producers: f.producers, TokenHolders: f.tokenHolders, RequireLogin: f.requireLogin,
 		PublishRate: cmp.Or(f.publishRate, localPublishRate), ReadRate: cmp.Or(f.readRate, localReadRate),
 	}
 	if isExposed {
@@ -96,15 +102,22 @@ func (f *serveFlags) plan() (plan servePlan, err error) {
 }
 
 func (f *serveFlags) checkValues() error {
-	for _, producer := range f.producers {
-		if !acdp.IsDID(producer) {
-			return withFix(fmt.Errorf("--allow-producer: %q is not a DID", producer), "a producer prints its own with: kedge did")
-		}
+	if err := cmp.Or(checkServeDIDs("--allow-producer", f.producers), checkServeDIDs("--token-holder", f.tokenHolders)); err != nil {
+		return err
 	}
 	if min(f.publishRate, f.readRate) < 0 || max(f.publishRate, f.readRate) > maxServeRate {
 		return fmt.Errorf("--publish-rate and --read-rate must be from 1 to %d", maxServeRate)
 	}
 	return acdp.CheckAuthority(f.authority)
+}
+
+func checkServeDIDs(flag string, dids []string) error {
+	for _, id := range dids {
+		if !acdp.IsDID(id) {
+			return withFix(fmt.Errorf("%s: %q is not a DID", flag, id), "a producer prints its own with: kedge did")
+		}
+	}
+	return nil
 }
 
 func (f *serveFlags) checkTransport(isLoopback bool) error {

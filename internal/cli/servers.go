@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) serverCommands() []*cobra.Command {
-	return []*cobra.Command{a.serveCommand()}
+	return []*cobra.Command{a.serveCommand(), a.fsckCommand(), a.backupCommand(), a.restoreCommand(), a.resetLogCommand()}
 }
 
 // storeFlags say where a registry's store is.
@@ -21,8 +21,8 @@ type storeFlags struct {
 }
 
 func (f *storeFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.dir, "data", "", "keep the registry in this `DIR`, on SQLite (default: your data folder)")
-	flags.StringVar(&f.url, "db", "", "keep the registry in the PostgreSQL database at this `URL`")
+	flags.StringVar(&f.dir, "data", "", "the `DIR` of the registry's SQLite store (default: your data folder)")
+	flags.StringVar(&f.url, "db", "", "the `URL` of the registry's PostgreSQL database")
 }
 
 // location has a folder even with --db, for the key of the authority localhost.

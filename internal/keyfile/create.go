@@ -31,7 +31,7 @@ func Create(path string, key crypto.Signer, passphrase []byte) error {
 	if err := errors.Join(pem.Encode(file, block), file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
-	syncFolder(filepath.Dir(path))
+	SyncFolder(filepath.Dir(path))
 	return nil
 }
 
@@ -47,8 +47,8 @@ func marshal(key crypto.Signer, passphrase []byte) (*pem.Block, error) {
 	return ssh.MarshalPrivateKeyWithPassphrase(key, public.DID(), passphrase)
 }
 
-// syncFolder makes a new name survive a crash. Windows neither needs nor allows it.
-func syncFolder(path string) {
+// SyncFolder makes a new name survive a crash. Windows neither needs nor allows it.
+func SyncFolder(path string) {
 	if folder, err := os.Open(path); err == nil {
 		_ = folder.Sync()
 		folder.Close()

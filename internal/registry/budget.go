@@ -84,15 +84,20 @@ func newBudget(name string, perMinute int, now func() time.Time) *budget {
 	return &budget{name, perMinute, now, maphash.MakeSeed(), buckets}
 }
 
-func (b *budget) bucket(who string, source netip.Addr) *rate.Limiter {
+// Site returns the address that limits count a source under: IPv6 hands out a /64 at a time.
+func Site(source netip.Addr) netip.Addr {
 	if source.Is6() {
-		source = netip.PrefixFrom(source, ipv6SitePrefix).Masked().Addr()
+		return netip.PrefixFrom(source, ipv6SitePrefix).Masked().Addr()
 	}
+	return source
+}
+
+func (b *budget) bucket(who string, source netip.Addr) *rate.Limiter {
 	type caller struct {
 		who    string
 		source netip.Addr
 	}
-	return b.buckets.GetOrCreate(maphash.Comparable(b.seed, caller{who, source}), func() *rate.Limiter {
+	return b.buckets.GetOrCreate(maphash.Comparable(b.seed, caller{who, Site(source)}), func() *rate.Limiter {
 		return rate.NewLimiter(rate.Limit(b.perMinute)/60, b.perMinute)
 	})
 }

@@ -19,12 +19,16 @@ func (r *Registry) describe(publishRate int) ([]byte, error) {
 	if publishRate > 0 {
 		limits["max_publish_per_minute"] = publishRate
 	}
+	methods := []string{"bearer_jwt"}
+	if len(r.tokenHolders) > 0 {
+		methods = append(methods, "bearer_static")
+	}
 	document, err := canon.Marshal(object{
 		"acdp_version":                   acdp.Version,
 		"registry_did":                   r.DID(),
 		"supported_signature_algorithms": []did.Algorithm{did.Ed25519, did.P256},
 		"supported_did_methods":          []string{"did:web", "did:key"},
-		"read_authentication_methods":    []string{"bearer_jwt"},
+		"read_authentication_methods":    methods,
 		"anonymous_public_reads":         !r.requireLogin,
 		"supports_idempotency_key":       true,
 		"kedge_anchor_lookup":            true,

@@ -32,11 +32,13 @@ type node struct {
 
 func start(t *testing.T, o options) node { return node{registrytest.Start(t, o), t} }
 
-// onBoth runs a test against a registry on each database.
+// onBoth runs a test against a registry on each database, and then checks the store.
 func onBoth(t *testing.T, o options, test func(t *testing.T, n node)) {
 	storetest.OnBoth(t, func(t *testing.T, at store.Location) {
 		o.At = at
-		test(t, start(t, o))
+		n := start(t, o)
+		test(t, n)
+		n.expectSound()
 	})
 }
 

@@ -31,19 +31,21 @@ func (r *Registry) takeKey(key crypto.Signer) error {
 	if r.signer, err = signer.As(r.DID(), ""); err != nil {
 		return err
 	}
+	r.publicKey = signer.PublicKey().DID()
 	r.issuer, err = acdp.NewIssuer(r.authority, r.signer)
 	return err
 }
 
 // announceKey makes this node's key the store's current one.
 func (r *Registry) announceKey(ctx context.Context, mayRotate bool) error {
-	own := r.signer.PublicKey().DID()
 	return r.store.Update(ctx, func(tx *store.Tx) error {
 		switch current := tx.Head.CurrentKey; {
-		case current == own:
+		case current == r.publicKey:
 			return nil
+		case mayRotate && tx.Head.Sealed:
+			return errors.New("the store is sealed, so its key cannot change")
 		case current == "" || mayRotate:
-			return tx.UseKey(ctx, own)
+			return tx.UseKey(ctx, r.publicKey)
 		default:
 			return fmt.Errorf("%w, %s", ErrOtherKey, current)
 		}
@@ -57,6 +59,10 @@ func (r *Registry) Document(ctx context.Context) (*did.Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	return documentOf(r.DID(), keys)
+}
+
+func documentOf(id string, keys []store.Key) (_ *did.Document, err error) {
 	methods := make([]did.Method, len(keys))
 	for i, key := range keys {
 		methods[i].Current = key.Current
@@ -64,7 +70,7 @@ func (r *Registry) Document(ctx context.Context) (*did.Document, error) {
 			return nil, err
 		}
 	}
-	return did.NewDocument(r.DID(), methods...)
+	return did.NewDocument(id, methods...)
 }
 
 // A selfResolver answers for the registry's own DID from the store: the

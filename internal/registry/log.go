@@ -38,7 +38,7 @@ func (r *Registry) Checkpoint(ctx context.Context) ([]byte, error) {
 
 // resolveSize refuses a size that is not committed: only such are ever signed.
 func (r *Registry) resolveSize(ctx context.Context, size int64) (int64, error) {
-	head, err := r.store.Head(ctx)
+	head, err := r.Head(ctx)
 	switch {
 	case err != nil:
 		return 0, err

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -101,7 +102,14 @@ func (r *Registry) issueToken(agent string) ([]byte, error) {
 }
 
 // Authenticate returns the reader that a bearer token stands for.
-func (r *Registry) Authenticate(token string) (string, error) {
+func (r *Registry) Authenticate(ctx context.Context, token string) (string, error) {
+	if strings.HasPrefix(token, staticTokenPrefix) {
+		return r.authenticateStatic(ctx, token)
+	}
+	return r.authenticateLogin(token)
+}
+
+func (r *Registry) authenticateLogin(token string) (string, error) {
 	var claims jwt.RegisteredClaims
 	_, err := jwt.ParseWithClaims(token, &claims,
 		func(*jwt.Token) (any, error) { return r.secrets.tokens, nil },

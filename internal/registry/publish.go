@@ -3,16 +3,19 @@ package registry
 import (
 	"context"
 	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/backup"
 )
 
 // The schema puts no bound on a type, and every match of a search must fit a page.
 const maxTypeBytes = 256
+
+// A body must stay within a parser's depth inside an envelope, a lineage or a bundle.
+const maxBodyDepth = canon.MaxDepth - 10
 
 // A Submission is a publish request as it arrived.
 type Submission struct {
@@ -71,7 +74,27 @@ func (r *Registry) checkPolicy(request *acdp.Request) error {
 	if len(request.Type()) > maxTypeBytes {
 		return acdp.Errorf(acdp.SchemaViolation, "type must have at most %d characters at this registry", maxTypeBytes)
 	}
+	if isDeeperThan(request.Body(), maxBodyDepth) {
+		return acdp.Errorf(acdp.SchemaViolation, "a record must be nested at most %d levels deep at this registry", maxBodyDepth)
+	}
 	return nil
+}
+
+func isDeeperThan(value canon.Value, levels int) bool {
+	if text := value.Raw(); len(text) < 2*(levels+1) || text[0] != '[' && text[0] != '{' {
+		return false
+	}
+	for _, member := range value.Members() {
+		if isDeeperThan(member, levels-1) {
+			return true
+		}
+	}
+	for _, element := range value.Elements() {
+		if isDeeperThan(element, levels-1) {
+			return true
+		}
+	}
+	return levels == 0
 }
 
 func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, record *acdp.Record, key []byte) (*Published, error) {
@@ -83,7 +106,10 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 	if err != nil {
 		return nil, err
 	}
-	row := r.newRow(record, accepted, key)
+	row, err := r.secrets.terms.newRow(backup.Record{Idempotency: key, Body: accepted.Body, Receipt: accepted.Receipt}, accepted.LeafHash)
+	if err != nil {
+		return nil, err
+	}
 
 	var earlierSeq int64
 	var lostRace bool
@@ -94,7 +120,7 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 		if err := predecessor.supersede(ctx, b.tx); err != nil {
 			return err
 		}
-		b.add(row)
+		b.add(row.NewRecord)
 		return nil
 	}})
 	if err != nil {
@@ -109,25 +135,4 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 	}
 	response, err := accepted.Response()
 	return &Published{ID: accepted.ID, Response: response}, err
-}
-
-func (r *Registry) newRow(record *acdp.Record, accepted *acdp.Acceptance, idempotency []byte) *store.NewRecord {
-	row := &store.NewRecord{
-		Record:      store.Record{ContentHash: record.ContentHash(), Receipt: accepted.Receipt, Body: accepted.Body},
-		ID:          storeID(accepted.ID),
-		Idempotency: idempotency,
-		Terms:       r.secrets.terms.ofRecord(record, accepted.Lineage),
-		LeafHash:    accepted.LeafHash,
-	}
-	row.CreatedAt = accepted.CreatedAt.UnixMicro()
-	row.ExpiresAt.Int64, row.ExpiresAt.Valid = record.ExpiresAt().UnixMicro(), record.Body().Get("expires_at").Exists()
-	if record.Body().Get("data_period").Exists() {
-		period := record.DataPeriod()
-		row.PeriodStart.Int64, row.PeriodStart.Valid = period.Start.UnixMicro(), true
-		row.PeriodEnd.Int64, row.PeriodEnd.Valid = period.End.UnixMicro(), true
-	}
-	if record.Visibility() != acdp.Public {
-		row.Readers = strings.Join(append(record.Audience(), record.Agent()), " ")
-	}
-	return row
 }

@@ -36,6 +36,8 @@ type Store interface {
 	Head(ctx context.Context) (store.Head, error)
 	Keys(ctx context.Context) ([]store.Key, error)
 	Tree(ctx context.Context) tlog.HashReader
+	Token(ctx context.Context, hash []byte) (store.Token, error)
+	Tokens(ctx context.Context, did string) ([]store.Token, error)
 
 	ByID(ctx context.Context, id []byte) (*store.Record, error)
 	BySeqs(ctx context.Context, seqs []int64, maxBytes int) ([]store.Record, error)
@@ -58,6 +60,8 @@ type Config struct {
 	Resolver did.Resolver
 	// Producers lists the DIDs that may publish. If it is empty, anyone may.
 	Producers []string
+	// TokenHolders lists the DIDs that may have static tokens.
+	TokenHolders []string
 	// RequireLogin hides public records, too, from anonymous readers.
 	RequireLogin bool
 	// PublishRate and ReadRate are requests per minute. Zero means no limit.
@@ -69,6 +73,15 @@ type Config struct {
 	BatchSize, QueueSize, ScanBudget int
 	// Now is the clock, by default time.Now.
 	Now func() time.Time
+	// OnCommit, if set, hears of each commit. Writes wait for it.
+	OnCommit func(Commit)
+}
+
+// A Commit is one transaction of the sequencer.
+type Commit struct {
+	Writes int
+	Took   time.Duration
+	Failed bool
 }
 
 const (
@@ -84,10 +97,12 @@ type Registry struct {
 	logID        string
 	now          func() time.Time
 	producers    map[string]bool
+	tokenHolders []string
 	requireLogin bool
 	scanBudget   int
 
 	signer       *did.Signer
+	publicKey    string // as a did:key
 	issuer       *acdp.Issuer
 	verifier     *acdp.Verifier
 	secrets      secrets
@@ -95,6 +110,7 @@ type Registry struct {
 	sequencer    *sequencer
 	capabilities []byte
 
+	guard          logGuard
 	lastCheckpoint atomic.Pointer[checkpoint]
 }
 
@@ -105,6 +121,7 @@ func New(ctx context.Context, config Config) (*Registry, error) {
 		authority:    config.Authority,
 		now:          config.Now,
 		producers:    make(map[string]bool),
+		tokenHolders: config.TokenHolders,
 		requireLogin: config.RequireLogin,
 		scanBudget:   cmp.Or(config.ScanBudget, defaultScanBudget),
 	}
@@ -133,28 +150,32 @@ func New(ctx context.Context, config Config) (*Registry, error) {
 	r.capabilities = capabilities
 	r.verifier = &acdp.Verifier{Resolver: newSelfResolver(r, config.Resolver), Now: r.now}
 	r.budgets = newBudgets(config.PublishRate, config.ReadRate, r.now)
-	r.sequencer = startSequencer(r, cmp.Or(config.BatchSize, defaultBatchSize), cmp.Or(config.QueueSize, defaultQueueSize))
+	r.sequencer = startSequencer(r, cmp.Or(config.BatchSize, defaultBatchSize), cmp.Or(config.QueueSize, defaultQueueSize), config.OnCommit)
 	return r, nil
 }
 
 // claimStore binds a new store to this authority, and refuses the store of another.
 func (r *Registry) claimStore(ctx context.Context) error {
-	secret := make([]byte, 32)
-	rand.Read(secret)
-	identity, err := r.store.Claim(ctx, store.Identity{
-		Authority:   r.authority,
-		LogInstance: strings.ToLower(rand.Text()),
-		Secret:      secret,
-	})
+	identity, err := r.store.Claim(ctx, newIdentity(r.authority))
 	if err != nil {
 		return err
 	}
 	if identity.Authority != r.authority {
 		return &OtherAuthorityError{identity.Authority}
 	}
-	r.logID = r.issuer.LogID(identity.LogInstance)
+	r.logID, r.guard.instance = logIDOf(identity), identity.LogInstance
 	r.secrets, err = deriveSecrets(identity.Secret)
 	return err
+}
+
+func newIdentity(authority string) store.Identity {
+	secret := make([]byte, 32)
+	rand.Read(secret)
+	return store.Identity{Authority: authority, LogInstance: strings.ToLower(rand.Text()), Secret: secret}
+}
+
+func logIDOf(identity store.Identity) string {
+	return acdp.LogID(identity.Authority, identity.LogInstance)
 }
 
 // An OtherAuthorityError reports a store that belongs to another registry.

@@ -36,7 +36,7 @@ func (r *Registry) Get(ctx context.Context, reader string, id acdp.ID) (*Envelop
 }
 
 // versionsPerRead bounds the memory that a long lineage takes.
-const versionsPerRead = 16
+const versionsPerRead = 4
 
 // EachVersion visits the versions of a lineage that the reader may see, oldest
 // first, each in the state that it had when the call began.

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -51,16 +50,16 @@ func (b *batch) add(record *store.NewRecord) {
 // it nothing to repair.
 type sequencer struct {
 	registry  *Registry
-	publicKey string
+	onCommit  func(Commit) // may be nil
 	batchSize int
 	queue     chan *write
 	quit      context.CancelFunc
 	stopped   chan struct{}
 }
 
-func startSequencer(r *Registry, batchSize, queueSize int) *sequencer {
+func startSequencer(r *Registry, batchSize, queueSize int, onCommit func(Commit)) *sequencer {
 	running, quit := context.WithCancel(context.Background())
-	s := &sequencer{r, r.signer.PublicKey().DID(), batchSize, make(chan *write, queueSize), quit, make(chan struct{})}
+	s := &sequencer{r, onCommit, batchSize, make(chan *write, queueSize), quit, make(chan struct{})}
 	go s.run(running)
 	return s
 }
@@ -109,7 +108,12 @@ func (s *sequencer) commit(writes []*write) {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 	defer cancel()
 	refusals := make([]error, len(writes))
+	guard, start := &s.registry.guard, time.Now()
+	size := guard.seen.Load()
 	err := s.registry.store.Update(ctx, func(tx *store.Tx) error {
+		if err := guard.check(tx.Head, size); err != nil {
+			return err
+		}
 		b, err := s.begin(ctx, tx, writes)
 		if err != nil {
 			return err
@@ -122,8 +126,15 @@ func (s *sequencer) commit(writes []*write) {
 				return refusals[i]
 			}
 		}
+		size = tx.Head.TreeSize + int64(len(b.records))
 		return tx.Append(ctx, b.records)
 	})
+	if err == nil {
+		guard.saw(size)
+	}
+	if s.onCommit != nil {
+		s.onCommit(Commit{len(writes), time.Since(start), err != nil && acdp.CodeOf(err) == ""})
+	}
 	for i, w := range writes {
 		if err != nil {
 			// A refusal may rest on a write of this batch, which may be lost.
@@ -137,8 +148,8 @@ func (s *sequencer) begin(ctx context.Context, tx *store.Tx, writes []*write) (*
 	if tx.Head.Sealed {
 		return nil, errSealed
 	}
-	if tx.Head.CurrentKey != s.publicKey {
-		return nil, fmt.Errorf("this node's key has been retired: restart it with the key %s", tx.Head.CurrentKey)
+	if err := s.registry.checkOwnKey(tx.Head); err != nil {
+		return nil, err
 	}
 	var keys [][]byte
 	for _, w := range writes {

@@ -38,7 +38,15 @@ func (r *Registry) findPredecessor(ctx context.Context, record *acdp.Record) (pr
 	return predecessor{stored.Seq, previous.Lineage()}, checkSuccession(previous, record)
 }
 
-func checkSuccession(previous *acdp.Unverified, next *acdp.Record) error {
+// A version is a record on its way in, or one that is stored.
+type version interface {
+	Agent() string
+	Lineage() acdp.LineageID
+	Version() int64
+	IsRevocation() bool
+}
+
+func checkSuccession(previous, next version) error {
 	switch {
 	case next.Agent() != previous.Agent():
 		return acdp.Errorf(acdp.NotAuthorized, "only its producer may supersede a record")

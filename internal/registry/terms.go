@@ -79,8 +79,8 @@ func (l *termList) addFinder(reader string) {
 }
 
 // ofRecord returns everything that a record can be found by.
-func (h *termHasher) ofRecord(record *acdp.Record, lineage acdp.LineageID) store.Terms {
-	list := termList{h, scopeHidden, append(make([]store.Term, 0, 64), h.ofLineage(lineage))}
+func (h *termHasher) ofRecord(record *acdp.Unverified) store.Terms {
+	list := termList{h, scopeHidden, append(make([]store.Term, 0, 64), h.ofLineage(record.Lineage()))}
 	switch record.Visibility() {
 	case acdp.Public:
 		list.scope = scopePublic

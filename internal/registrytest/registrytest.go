@@ -34,13 +34,14 @@ type Options struct {
 	TLS       bool
 	Now       func() time.Time
 
-	Resolver              did.Resolver
-	Producers             []string
-	RequireLogin          bool
-	PublishRate, ReadRate int
-	TrustedProxies        []netip.Prefix
+	Resolver                did.Resolver
+	Producers, TokenHolders []string
+	RequireLogin            bool
+	PublishRate, ReadRate   int
+	TrustedProxies          []netip.Prefix
 
 	BatchSize, QueueSize, ScanBudget int
+	OnCommit                         func(registry.Commit)
 
 	// WrapStore and WrapHandler put a fault, a lie or a counter in the way.
 	WrapStore   func(*store.Store) registry.Store
@@ -114,7 +115,7 @@ func (o Options) config(db *store.Store) registry.Config {
 	config := registry.Config{
 		Store: db, Authority: o.Authority, Key: o.Key, RotateKey: o.RotateKey, Now: o.Now,
 		Resolver: o.Resolver, Producers: o.Producers, RequireLogin: o.RequireLogin,
-		PublishRate: o.PublishRate, ReadRate: o.ReadRate,
+		PublishRate: o.PublishRate, ReadRate: o.ReadRate, TokenHolders: o.TokenHolders, OnCommit: o.OnCommit,
 		BatchSize: o.BatchSize, QueueSize: o.QueueSize, ScanBudget: o.ScanBudget,
 	}
 	if o.WrapStore != nil {

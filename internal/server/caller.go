@@ -13,15 +13,22 @@ import (
 // reader returns who has logged in. Bad credentials are an error, so that an
 // expired token is never mistaken for records that have gone.
 func (h *Handler) reader(r *http.Request) (string, error) {
-	credentials := r.Header.Get("Authorization")
-	if credentials == "" {
+	if r.Header.Get("Authorization") == "" {
 		return registry.Anonymous, nil
 	}
-	scheme, token, _ := strings.Cut(credentials, " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return registry.Anonymous, acdp.Errorf(acdp.NotAuthorized, "this registry takes only bearer tokens")
+	token, err := bearerToken(r)
+	if err != nil {
+		return registry.Anonymous, err
 	}
-	return h.registry.Authenticate(strings.TrimSpace(token))
+	return h.registry.Authenticate(r.Context(), token)
+}
+
+func bearerToken(r *http.Request) (string, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return "", acdp.Errorf(acdp.NotAuthorized, "this registry takes only bearer tokens")
+	}
+	return strings.TrimSpace(token), nil
 }
 
 // source returns the client's address. Each proxy appends its own peer to

@@ -11,6 +11,7 @@ import (
 	"path"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,15 +26,25 @@ type Options struct {
 	TrustedProxies []netip.Prefix
 	// Log gets the registry's own failures, never a request's content. By default it is slog's.
 	Log *slog.Logger
+	// LogRequests adds a line for each request.
+	LogRequests bool
+	// Metrics, if set, count the requests.
+	Metrics *Metrics
 }
 
 // A Handler serves the ACDP endpoints of one registry.
 type Handler struct {
-	registry      *registry.Registry
-	proxies       []netip.Prefix
-	log           *slog.Logger
-	mux           *http.ServeMux
+	registry    *registry.Registry
+	proxies     []netip.Prefix
+	log         *slog.Logger
+	logRequests bool
+	metrics     *Metrics
+	mux         *http.ServeMux
+	routes      []string
+
+	open          openRequests
 	largeRequests *semaphore.Weighted
+	largeAnswers  *semaphore.Weighted
 }
 
 // An endpoint writes a successful answer, or returns an error without writing.
@@ -48,13 +59,23 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 		registry:      reg,
 		proxies:       options.TrustedProxies,
 		log:           cmp.Or(options.Log, slog.Default()),
+		logRequests:   options.LogRequests,
+		metrics:       options.Metrics,
 		mux:           http.NewServeMux(),
 		largeRequests: semaphore.NewWeighted(maxLargeRequests),
+		largeAnswers:  semaphore.NewWeighted(maxLargeAnswerBytes),
+		open:          openRequests{byAddress: make(map[netip.Addr]int)},
 	}
+	// A busy node is alive, and must not be restarted for it.
+	h.routeUnlimited(http.MethodGet, "/healthz", h.alive)
+	h.route(http.MethodGet, "/readyz", h.ready)
 	h.route(http.MethodGet, "/.well-known/acdp.json", h.capabilities)
 	h.route(http.MethodGet, "/.well-known/did.json", h.document)
 	h.route(http.MethodPost, "/auth/challenge", h.challenge)
 	h.route(http.MethodPost, "/auth/token", h.token)
+	h.route(http.MethodPost, "/auth/static/issue", h.staticTokens(reg.IssueToken))
+	h.route(http.MethodPost, "/auth/static/revoke", h.staticTokens(reg.RevokeToken))
+	h.route(http.MethodGet, "/auth/static/tokens", h.staticTokens(reg.ListTokens))
 
 	h.route(http.MethodPost, "/contexts", h.publish)
 	h.route(http.MethodPost, "/contexts/{id}/retract", h.appendEvent(acdp.Retraction))
@@ -87,9 +108,18 @@ var (
 	errNotImplemented = acdp.Errorf(acdp.NotImplemented, "this registry does not offer this optional part of ACDP")
 )
 
-// route checks the method itself, since the mux would refuse in plain text.
 func (h *Handler) route(method, pattern string, serve endpoint) {
-	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	h.routeUnlimited(method, pattern, h.admitted(serve))
+}
+
+func (h *Handler) routeUnlimited(method, pattern string, serve endpoint) {
+	h.routes = append(h.routes, method+" "+pattern)
+	h.mux.Handle(pattern, h.only(method, serve))
+}
+
+// only checks the method itself, since the mux would refuse in plain text.
+func (h *Handler) only(method string, serve endpoint) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet) {
 			w.Header().Set("Allow", method)
 			writeRefusal(w, http.StatusMethodNotAllowed, acdp.Errorf(acdp.SchemaViolation, "this endpoint takes %s", method))
@@ -113,7 +143,12 @@ func (h *Handler) refuse(pattern string, refusal error) {
 	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { h.writeError(w, r, refusal) })
 }
 
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *Handler) ServeHTTP(to http.ResponseWriter, r *http.Request) {
+	w, start := &reply{ResponseWriter: to, largeAnswers: h.largeAnswers}, time.Now()
+	defer func() {
+		w.release()
+		h.observe(r, w.status, time.Since(start))
+	}()
 	defer func() {
 		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // a panic's value is never wrapped
 			panic(cause)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 
@@ -81,6 +82,8 @@ func (h *Handler) lineage(w http.ResponseWriter, r *http.Request, reader string)
 	switch {
 	case !started:
 		return answer(w)([]byte("[]"), err)
+	case errors.Is(err, errBusyAnswers) && w.(*reply).isRefused:
+		return nil
 	case err != nil:
 		h.logFailure(r, err)
 		panic(http.ErrAbortHandler) // too late for an error, and the client must not take a part for the whole
