@@ -80,9 +80,16 @@ func appendChanges(changes []Change, at Change) []Change {
 	return changes
 }
 
+// maxSharedPath bounds what each change repeats of its parent's path. An object
+// under longer names is one change, so a diff stays linear in the size of a tool.
+const maxSharedPath = 256
+
 // comparesByMember holds for two objects. It also holds where an object of hints
 // or of parameters comes or goes as a whole, so that each is judged by itself.
 func comparesByMember(at Change) bool {
+	if len(at.Field()) > maxSharedPath {
+		return false
+	}
 	if at.Old.Kind() == canon.Object && at.New.Kind() == canon.Object {
 		return true
 	}

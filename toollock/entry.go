@@ -24,8 +24,11 @@ const (
 
 var clients = []Client{Minimal, Full}
 
-// MaxDepth is how many arrays and objects may nest in one tool.
-const MaxDepth = 100
+// The limits on one tool.
+const (
+	MaxDepth = 100  // of nested arrays and objects
+	MaxName  = 1024 // in bytes
+)
 
 // A View is what a server declares to one client.
 type View struct {
@@ -81,6 +84,9 @@ func newTool(definition canon.Value, alg canon.Algorithm) (Tool, error) {
 	tool := Tool{Name: definition.Get("name").Text(), HashAlg: alg, Definition: definition}
 	if tool.Name == "" {
 		return tool, errors.New(`not an object with a string "name"`)
+	}
+	if len(tool.Name) > MaxName {
+		return tool, fmt.Errorf("its name is longer than the limit of %d bytes", MaxName)
 	}
 	if deeperThan(definition, MaxDepth) {
 		return tool, fmt.Errorf("%q nests deeper than the limit of %d levels", tool.Name, MaxDepth)

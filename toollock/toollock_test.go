@@ -85,6 +85,14 @@ func TestEachClientIsComparedByItself(t *testing.T) {
 	}
 }
 
+func TestALongNameIsNotRepeatedForEachChangeBelowIt(t *testing.T) {
+	tool := `[{"name":"t","` + strings.Repeat("x", 1000) + `":{"a":%[1]d,"b":%[1]d}}]`
+	before, after := view(t, fmt.Sprintf(tool, 0)), view(t, fmt.Sprintf(tool, 1))
+	if changes := toollock.DiffViews(before, after); len(changes) != 1 || len(changes[0].Path) != 1 {
+		t.Errorf("got %d changes", len(changes))
+	}
+}
+
 func TestTheLockDoesNotDependOnOrder(t *testing.T) {
 	one := view(t, `[{"name":"a","title":"T"},{"name":"b","inputSchema":{"x":1,"y":2}}]`)
 	other := view(t, `[{"inputSchema":{"y":2.0, "x":1},"name":"b"},{"title":"T","name":"a"}]`)
@@ -96,6 +104,7 @@ func TestTheLockDoesNotDependOnOrder(t *testing.T) {
 func TestNewEntryRefuses(t *testing.T) {
 	for list, want := range map[string]string{
 		`[{"name":"a"},{"name":"b"},{"name":"a"}]`:                                       `two tools are named "a"`,
+		`[{"name":"` + strings.Repeat("a", 1025) + `"}]`:                                 "limit of 1024 bytes",
 		`[{"name":"a","title":"\ud800"}]`:                                                "surrogate",
 		`[{"name":"a","x":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}]`: "limit of 100 levels",
 	} {
