@@ -108,7 +108,7 @@ func (n *node) kill() {
 
 func (n *node) log() string { return string(must(os.ReadFile(n.logPath))) }
 
-// expectBoundedMemory holds a node to the figure that the manual gives.
+// expectBoundedMemory leaves room for the garbage collector.
 func (n *node) expectBoundedMemory(t *testing.T) {
 	t.Helper()
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", n.process.Process.Pid)))

@@ -22,7 +22,7 @@ const (
 	// An answer stays in memory until its client has read it. Those past
 	// smallAnswerBytes share maxLargeAnswerBytes.
 	smallAnswerBytes    = 64 << 10
-	maxLargeAnswerBytes = 48 << 20
+	maxLargeAnswerBytes = 32 << 20
 )
 
 var (

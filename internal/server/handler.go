@@ -44,6 +44,7 @@ type Handler struct {
 
 	open          openRequests
 	largeRequests *semaphore.Weighted
+	largeInWork   *semaphore.Weighted
 	largeAnswers  *semaphore.Weighted
 }
 
@@ -63,6 +64,7 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 		metrics:       options.Metrics,
 		mux:           http.NewServeMux(),
 		largeRequests: semaphore.NewWeighted(maxLargeRequests),
+		largeInWork:   semaphore.NewWeighted(maxLargeInWork),
 		largeAnswers:  semaphore.NewWeighted(maxLargeAnswerBytes),
 		open:          openRequests{byAddress: make(map[netip.Addr]int)},
 	}

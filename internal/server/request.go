@@ -9,14 +9,18 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/kedge-acdp/kedge/acdp"
 )
 
 // A request past smallRequestBytes needs one of a few slots. That bounds memory,
-// and slow uploads cannot keep ordinary requests out.
+// and slow uploads cannot keep ordinary requests out. Parsed, it may take twenty
+// times its size, so fewer still are worked on at once.
 const (
 	smallRequestBytes = 16 << 10
 	maxLargeRequests  = 16
+	maxLargeInWork    = 4
 	largeRequestWait  = 5 * time.Second
 
 	maxEventBytes = 32 << 10
@@ -43,7 +47,7 @@ func (h *Handler) withBody(r *http.Request, limit int64, use func(body []byte) e
 		return err
 	}
 	if body.Len() > smallRequestBytes {
-		if err := h.awaitSlot(r.Context()); err != nil {
+		if err := awaitSlot(r.Context(), h.largeRequests); err != nil {
 			return err
 		}
 		defer h.largeRequests.Release(1)
@@ -54,13 +58,19 @@ func (h *Handler) withBody(r *http.Request, limit int64, use func(body []byte) e
 	if int64(body.Len()) > limit {
 		return tooLarge(limit)
 	}
+	if body.Len() > smallRequestBytes {
+		if err := awaitSlot(r.Context(), h.largeInWork); err != nil {
+			return err
+		}
+		defer h.largeInWork.Release(1)
+	}
 	return use(body.Bytes())
 }
 
-func (h *Handler) awaitSlot(ctx context.Context) error {
+func awaitSlot(ctx context.Context, slots *semaphore.Weighted) error {
 	ctx, cancel := context.WithTimeout(ctx, largeRequestWait)
 	defer cancel()
-	if h.largeRequests.Acquire(ctx, 1) != nil {
+	if slots.Acquire(ctx, 1) != nil {
 		return errTooManyLarge
 	}
 	return nil
