@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,21 +47,47 @@ func (s *shell) output(args ...string) string {
 	return strings.TrimSpace(string(must(command.Output(s.command(args...)))))
 }
 
-// row prints the fastest run. In the arguments, RUN stands for the number of the run.
-func (s *shell) row(label string, runs int, arguments string) {
-	var best time.Duration
-	var state *os.ProcessState
+// A cost is what one run took.
+type cost struct {
+	elapsed, processor time.Duration
+	peakBytes          float64 // 0 for a run too short to look at, and outside Linux
+}
+
+// fastest repeats a command. In its arguments, RUN stands for the number of the run.
+func (s *shell) fastest(runs int, arguments string) (best cost) {
 	for run := range runs {
 		cmd := s.command(strings.Fields(strings.ReplaceAll(arguments, "RUN", fmt.Sprint(run)))...)
-		start := time.Now()
-		if err := cmd.Run(); err != nil {
-			fail(fmt.Errorf("kedge %s: %w", arguments, err))
-		}
-		if elapsed := time.Since(start); run == 0 || elapsed < best {
-			best, state = elapsed, cmd.ProcessState
+		if used := measure(cmd); run == 0 || used.elapsed < best.elapsed {
+			best = used
 		}
 	}
-	printRow(label, duration(best), figure(float64(state.UserTime()+state.SystemTime())/float64(best)))
+	return best
+}
+
+var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+
+// measure watches the memory as the process runs: the figure that Linux gives at
+// its end includes that of its parent.
+func measure(cmd *exec.Cmd) (used cost) {
+	start := time.Now()
+	check(cmd.Start())
+	done := make(chan error)
+	go func() { done <- cmd.Wait() }()
+	for ticks := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case <-ticks:
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+			if match := peakLine.FindSubmatch(status); match != nil {
+				used.peakBytes = 1024 * must(strconv.ParseFloat(string(match[1]), 64))
+			}
+		case err := <-done:
+			if err != nil {
+				fail(fmt.Errorf("%s: %w", cmd, err))
+			}
+			used.elapsed, used.processor = time.Since(start), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+			return used
+		}
+	}
 }
 
 func (b *bench) commandsSection() {
@@ -76,7 +104,7 @@ func (b *bench) commandsSection() {
 		last := s.output("publish", "--title", "Summary", "--visibility", "public", "--derived-from", strings.Join(ids, ","))
 		s.write("record.json", []byte(s.output("get", ids[0])))
 
-		printHeader("Commands", "Command", "Time", "Cores used")
+		printHeader("Commands", "Command", "Time")
 		for _, row := range [][2]string{
 			{"`kedge --version`", "--version"},
 			{"`kedge sign`", "sign draft.json"},
@@ -90,7 +118,7 @@ func (b *bench) commandsSection() {
 			{"`kedge who`, 20 records", "who tools.json"},
 			{"`kedge trace`, 21 records", "trace " + last},
 		} {
-			s.row(row[0], 8*b.runs, row[1])
+			printRow(row[0], duration(s.fastest(8*b.runs, row[1]).elapsed))
 		}
 	})
 }
@@ -99,15 +127,22 @@ func (b *bench) filesSection() {
 	b.withShell(func(s *shell) {
 		key := b.Key(did.Ed25519, "")
 		records := generate(10*variety, func() []byte { return must(key.Sign(b.draft(usualRows))) })
+		s.write("10000.jsonl", records...)
 		s.write("100000.jsonl", slices.Repeat(records, 10)...)
 		s.write("signers.jsonl", generate(10*variety, func() []byte { return must(b.Key(did.Ed25519, "").Sign(b.draft(usualRows))) })...)
 		s.write("large.json", largeArray(records))
 
-		printHeader("Commands on large files", "Command", "Time", "Cores used")
-		s.row("`kedge verify --offline`, 100,000 records of one signer", b.runs, "verify --offline 100000.jsonl")
-		s.row("The same with `--json`", b.runs, "verify --offline --json 100000.jsonl")
-		s.row("`kedge verify --offline`, 10,000 records of as many signers", b.runs, "verify --offline signers.jsonl")
-		s.row("`kedge canon`, 50 MB", b.runs, "canon large.json")
-		s.row("`kedge digest`, 50 MB", b.runs, "digest large.json")
+		printHeader("Commands on large files", "Command", "Time", "Cores used", "Peak memory")
+		for _, row := range [][2]string{
+			{"`kedge verify --offline`, 10,000 records of one signer", "verify --offline 10000.jsonl"},
+			{"The same, 100,000 records", "verify --offline 100000.jsonl"},
+			{"The same, with `--json`", "verify --offline --json 100000.jsonl"},
+			{"`kedge verify --offline`, 10,000 records of as many signers", "verify --offline signers.jsonl"},
+			{"`kedge canon`, 50 MB", "canon large.json"},
+			{"`kedge digest`, 50 MB", "digest large.json"},
+		} {
+			used := s.fastest(b.runs, row[1])
+			printRow(row[0], duration(used.elapsed), figure(float64(used.processor)/float64(used.elapsed)), size(used.peakBytes))
+		}
 	})
 }
