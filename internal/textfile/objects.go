@@ -120,7 +120,10 @@ func (s *splitter) step(c byte) error {
 }
 
 func (s *splitter) findEnd(object []byte) bool {
-	for s.scanned < len(object) {
+	for {
+		if s.scanned += lengthOfFiller(object[min(s.scanned, len(object)):]); s.scanned >= len(object) {
+			return false
+		}
 		c := object[s.scanned]
 		s.scanned++
 		switch {
@@ -137,14 +140,25 @@ func (s *splitter) findEnd(object []byte) bool {
 			}
 		}
 	}
-	return false
+}
+
+var structural = [256]bool{'"': true, '\\': true, '{': true, '}': true}
+
+// lengthOfFiller counts the leading bytes that cannot change where an object ends.
+func lengthOfFiller(text []byte) int {
+	for i, c := range text {
+		if structural[c] {
+			return i
+		}
+	}
+	return len(text)
 }
 
 // pass moves the position past text.
 func (s *splitter) pass(text []byte) {
-	if last := bytes.LastIndexByte(text, '\n'); last >= 0 {
-		s.line, s.column = s.line+bytes.Count(text, []byte("\n")), 1
-		text = text[last+1:]
+	if lines := bytes.Count(text, []byte("\n")); lines > 0 {
+		s.line, s.column = s.line+lines, 1
+		text = text[bytes.LastIndexByte(text, '\n')+1:]
 	}
 	s.column += utf8.RuneCount(text)
 }

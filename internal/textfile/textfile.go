@@ -3,6 +3,7 @@
 package textfile
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 
@@ -19,7 +20,8 @@ var ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB for one JSON docum
 // NewReader returns r as UTF-8 without a byte order mark. Bytes that are not
 // UTF-8 pass through, so that the parser can say where they are.
 func NewReader(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	// On its own, transform would make a system call for every 4 KB.
+	return transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop))
 }
 
 // ReadAll reads one document of at most MaxDocument bytes.

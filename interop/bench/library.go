@@ -190,10 +190,10 @@ func verify(text []byte) ([]byte, error) {
 }
 
 func (b *bench) signSection() {
-	var key corpus.Key
-	c := b.contest("Sign", func(draft []byte) ([]byte, error) { return key.Sign(draft) }, rival{"Rust reference", inPeer{b.rust, "sign"}})
+	c := b.contest("Sign", nil, rival{"Rust reference", inPeer{b.rust, "sign"}})
 	row := func(input string, algorithm did.Algorithm, n, rows int) {
-		key = b.Key(algorithm, "")
+		key := b.Key(algorithm, "")
+		c.runners[0] = &inProcess{job: key.Sign}
 		check(key.GiveTo(b.rust))
 		c.row(input, generate(n, func() []byte { return b.draft(rows) }), 1.5)
 	}
