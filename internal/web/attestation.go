@@ -56,12 +56,10 @@ func (v *visit) attestation(report *acdp.Report) *attestationView {
 	if view.Previous = root.Supersedes(); view.Previous == "" {
 		return view
 	}
-	previous, err := v.release(view.Previous)
-	if err == nil {
-		err = view.compare(previous, entry)
-	}
-	if err != nil {
+	if previous, err := v.release(view.Previous); err != nil {
 		view.PreviousProblem = clip(explain(err), maxShortText)
+	} else {
+		view.compare(previous, entry)
 	}
 	return view
 }

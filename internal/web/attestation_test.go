@@ -60,7 +60,7 @@ func TestAComparisonIsBounded(t *testing.T) {
 		return fmt.Sprintf(`{"name":"wide","inputSchema":{%q:{%s}}}`, strings.Repeat("n", 30_000), strings.Join(members, ","))
 	}
 	s.attest("wide", acdp.Public, underOneLongName(0))
-	s.open(recordPath(s.attest("wide", acdp.Public, underOneLongName(1)))).says("too large for one page", "Tools of wide")
+	s.open(recordPath(s.attest("wide", acdp.Public, underOneLongName(1)))).first("#changes").has(1, "li").says("characters more")
 }
 
 func TestAnAttestationThatCannotBeRead(t *testing.T) {

@@ -3,7 +3,6 @@ package web
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"slices"
 	"unicode"
 
@@ -15,9 +14,6 @@ const (
 	maxChanges = 100
 	// diffContext is how many unchanged characters stand on each side of a change.
 	diffContext = 160
-	// maxPathBytes bounds the work of a comparison. Each change has its whole path, so
-	// many members under one long name would cost the product of the two.
-	maxPathBytes = 4 << 20
 )
 
 type changeView struct {
@@ -33,14 +29,7 @@ type excerpt struct{ Before, Changed, After string }
 var severities = []toollock.Severity{toollock.High, toollock.Medium, toollock.Low}
 
 // compare puts the gravest changes first, so that slight ones cannot crowd them out.
-func (a *attestationView) compare(previous, current *toollock.Entry) error {
-	size := 0
-	for _, tool := range slices.Concat(previous.Tools(), current.Tools()) {
-		size += pathBytes(tool.Definition, len(tool.Name))
-	}
-	if size > maxPathBytes {
-		return errors.New("the definitions are too large for one page")
-	}
+func (a *attestationView) compare(previous, current *toollock.Entry) {
 	changes := toollock.Diff(previous, current)
 	slices.SortStableFunc(changes, func(x, y toollock.Change) int {
 		return cmp.Compare(slices.Index(severities, x.Kind.Severity()), slices.Index(severities, y.Kind.Severity()))
@@ -55,17 +44,6 @@ func (a *attestationView) compare(previous, current *toollock.Entry) error {
 		}
 		a.Changes = append(a.Changes, view)
 	}
-	return nil
-}
-
-// pathBytes adds up the lengths of the paths to all members within a value.
-func pathBytes(value canon.Value, prefix int) (sum int) {
-	const perName = 16 // what a name costs besides its bytes
-	for name, member := range value.Members() {
-		length := prefix + perName + len(name)
-		sum += length + pathBytes(member, length)
-	}
-	return sum
 }
 
 // excerpts returns nil for a side that is missing.
