@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/signal"
@@ -60,8 +61,8 @@ func (a *app) rootCommand() *cobra.Command {
 	global.BoolVar(&a.json, "json", false, "print results as JSON")
 	a.identity.register(global)
 	a.network.register(global)
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		return readEnvironment(global, "KEDGE_")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		return errors.Join(refuseEmptyFlags(cmd.Flags()), readEnvironment(global, "KEDGE_"))
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return withFix(err, "see %s --help", cmd.CommandPath())

@@ -233,6 +233,10 @@ func (v *verifyRun) judgeRecord(ctx context.Context, subject verifySubject, repo
 	if v.data {
 		v.client.CheckData(ctx, report)
 	}
+	// Anyone can cut the ctx_id off a retracted record.
+	if record := report.Authentic(); v.current && !v.offline && record != nil && record.ID() == "" {
+		report.Add("current", errors.New("the record has no ctx_id, so no registry can say that it is current"), "")
+	}
 	verdict.fill(report)
 	if record := report.Authentic(); record != nil {
 		if len(v.signers) > 0 {
