@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2/maybe"
+	"github.com/moby/sys/atomicwriter"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
@@ -188,7 +188,7 @@ func (m *logMemory) save(folder, name string, text []byte) string {
 		return ""
 	}
 	file := filepath.Join(folder, name)
-	if err := maybe.WriteFile(file, text, 0o600); err != nil {
+	if err := atomicwriter.WriteFile(file, text, 0o600); err != nil {
 		m.notify("cannot save what is known of a log, so the next run will not know it: " + err.Error())
 		return ""
 	}

@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/internal/terminal"
@@ -85,27 +84,4 @@ func (a *app) updateMCPLock(path string, change func(*toollock.File)) error {
 		return fmt.Errorf("%s would be %w", path, textfile.ErrTooLarge)
 	}
 	return replaceUserFile(path, text.Bytes(), 0o644)
-}
-
-// replaceUserFile writes all of a file or nothing. An existing file keeps its
-// mode, and a link stays a link.
-func replaceUserFile(path string, text []byte, mode os.FileMode) error {
-	if err := maybe.WriteFile(followLinks(path), text, mode); err != nil {
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			err = failure.Err // without the name of the temporary file
-		}
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return nil
-}
-
-// followLinks resolves as much of path as exists.
-func followLinks(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		return filepath.Join(folder, filepath.Base(path))
-	}
-	return path
 }

@@ -142,7 +142,7 @@ func (a *app) announceServe(reg *registry.Registry, url string, at store.Locatio
 	if a.json {
 		return a.printJSON(map[string]string{"url": url, "authority": reg.Authority(), "did": reg.DID(), "log_id": reg.LogID()})
 	}
-	a.talk.Line("Serving the registry %s from %s. Ctrl-C stops it.", a.talk.Paint(terminal.Strong, reg.Authority()), terminal.Safe(storeName(at)))
+	a.talk.Line("Serving the registry %s from %s. Open its URL to explore it; Ctrl-C stops it.", a.talk.Paint(terminal.Strong, reg.Authority()), terminal.Safe(storeName(at)))
 	a.out.Line("%s", url)
 	return a.out.Err()
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2/maybe"
+	"github.com/moby/sys/atomicwriter"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
@@ -65,7 +65,7 @@ func (f *folder) write(file string, text []byte) error {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return err
 	}
-	if err := maybe.WriteFile(file, text, 0o600); err != nil {
+	if err := atomicwriter.WriteFile(file, text, 0o600); err != nil {
 		return err
 	}
 	return errors.Join(syncFolder(parent), syncFolder(filepath.Dir(parent)), syncFolder(f.path))
