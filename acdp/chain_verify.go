@@ -3,6 +3,7 @@ package acdp
 import (
 	"cmp"
 	"context"
+	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -142,9 +143,7 @@ func newChainRun(bundle canon.Value, settings chainSettings) *chainRun {
 			r.omitted[id] = Omission(omission.Get("reason").Text())
 		}
 	}
-	for producer, searches := range bundle.Get("revocation_discovery").Members() {
-		r.searches[producer] = searches
-	}
+	maps.Insert(r.searches, bundle.Get("revocation_discovery").Members())
 	r.walk = walkChain(r.roots, r.entries, r.limits)
 	return r
 }

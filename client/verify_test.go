@@ -185,11 +185,11 @@ func TestARestoredRegistryIsAFork(t *testing.T) {
 func TestManyRecordsShareTheirLookUps(t *testing.T) {
 	s := newStage(t, registrytest.Options{})
 	producer, _ := s.webSigners()
-	numbers := func(yield func(int) bool) {
-		for n := 0; n < 1000 && yield(n); n++ {
-		}
+	numbers := make([]int, 1000)
+	for n := range numbers {
+		numbers[n] = n
 	}
-	ids := slices.Collect(parallel.Map(numbers, 32, func(n int) acdp.ID {
+	ids := slices.Collect(parallel.Map(slices.Values(numbers), 32, func(n int) acdp.ID {
 		return s.publicRecord(producer, acdp.Draft{Title: fmt.Sprint(n)})
 	}))
 	s.tell(nil)

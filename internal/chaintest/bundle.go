@@ -174,8 +174,8 @@ func (c *Case) search(producer *did.Signer, vantage string, outcome acdp.Discove
 	return c
 }
 
-func (c *Case) clear(producer *did.Signer, day int) *Case {
-	return c.search(producer, authority, acdp.DiscoveryNotRevoked, day)
+func (c *Case) clear(producer *did.Signer) *Case {
+	return c.search(producer, authority, acdp.DiscoveryNotRevoked, audit-1)
 }
 
 func (c *Case) events(name rune) []object {

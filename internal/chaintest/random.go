@@ -11,7 +11,7 @@ import (
 // Large returns an honest tree of up to 500 records by two producers, each record
 // with a receipt and a proof, to be judged in both passes.
 func Large(records int) *Case {
-	c := newCase().observe(1, oldKey).clear(oldKey, audit-1).clear(keyProducer, audit-1).asOf(audit)
+	c := newCase().observe(1, oldKey).clear(oldKey).clear(keyProducer).asOf(audit)
 	var names []rune
 	for i := range rune(records) {
 		var sources []rune

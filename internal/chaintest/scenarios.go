@@ -24,7 +24,7 @@ func Scenarios() []*Case {
 
 // graph has a record for each "NAME:SOURCES", all by one did:key that is not revoked.
 func graph(records ...string) *Case {
-	c := newCase().clear(keyProducer, audit-1)
+	c := newCase().clear(keyProducer)
 	for _, record := range records {
 		c.record(rune(record[0]), keyProducer, 2, record[2:])
 	}
@@ -73,12 +73,12 @@ func revocations() []*Case {
 			search(keyProducer, "early.example", acdp.DiscoveryNotRevoked, 5)
 	}
 	return []*Case{
-		stolen(3).clear(oldKey, 19).named("chain-002-A", want{
+		stolen(3).clear(oldKey).named("chain-002-A", want{
 			"as_of": "ok_with_caveats", "latest": "refused", "A.as_of.key_revocation": "not-revoked observed 19", "A.latest.key": "revoked registry 25",
 			"tainted.latest": "A AB", "tainted.as_of": "", "drift": "A:revoked_after_as_of B:revoked_after_as_of",
 		}),
 		stolen(3).named("chain-002-B", want{"as_of": "unknown", "latest": "refused", "A.as_of.key_revocation": "unknown"}),
-		stolen(9).clear(oldKey, 19).named("chain-002-C", want{
+		stolen(9).clear(oldKey).named("chain-002-C", want{
 			"as_of": "ok_with_caveats", "latest": "ok_with_caveats", "A.latest.key_revocation": "pre-compromise registry 25", "drift": "",
 		}),
 		stolen(9).revoke('F', newKey, oldKey, 7, 26).named("earliest-boundary", want{
@@ -138,7 +138,7 @@ func retractions() []*Case {
 
 func snapshots() []*Case {
 	rotated := func() *Case {
-		return newCase().record('A', oldKey, 5, "").clear(oldKey, 19).observe(25, newKey, oldKey).asOf(audit)
+		return newCase().record('A', oldKey, 5, "").clear(oldKey).observe(25, newKey, oldKey).asOf(audit)
 	}
 	pinned := func(document any) object {
 		return object{"vantages": []string{authority}, "snapshots": []object{{"did": oldKey.DID(), "document": document, "instant": stamp(10)}}}

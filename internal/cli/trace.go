@@ -171,8 +171,11 @@ func (a *app) saveBundle(path string, trace *client.Trace) error {
 	if path == "" {
 		return nil
 	}
-	_, err := os.Stat(path)
+	earlier, err := a.readJSON(path)
 	exists := !errors.Is(err, fs.ErrNotExist)
+	if exists && !earlier.Get("evidence_version").Exists() {
+		return withFix(fmt.Errorf("%s is not replaced, because it is not a bundle", path), "give --bundle another name")
+	}
 	// What is there may be the only evidence left of a registry that is gone.
 	if exists && (len(trace.Problems) > 0 || trace.Control == "timeout") {
 		return withFix(fmt.Errorf("%s is not replaced, because this trace had problems and may hold less evidence", path), "give --bundle another name")

@@ -23,8 +23,8 @@ type faultyStore struct {
 	updates atomic.Int32
 }
 
-func (s *faultyStore) wrap(real *store.Store) registry.Store {
-	s.Store = real
+func (s *faultyStore) wrap(working *store.Store) registry.Store {
+	s.Store = working
 	return s
 }
 
@@ -90,9 +90,10 @@ func TestWaitingWritesShareOneCommitAndAFullQueueRefuses(t *testing.T) {
 		// Three of each, so that any eight hold at least two of each.
 		for i := range 9 {
 			draft, key := public("same key"), "key"
-			if i%3 == 1 {
+			switch i % 3 {
+			case 1:
 				draft, key = successor("too late", taken, 2), ""
-			} else if i%3 == 2 {
+			case 2:
 				draft, key = public(fmt.Sprint(i)), ""
 			}
 			go func() { answers <- n.post(signed(signer, draft), "Idempotency-Key", key) }()

@@ -77,15 +77,14 @@ func TestPayloadLimitWithAndWithoutALength(t *testing.T) {
 	reg, request := registrytest.Start(t, registrytest.Options{}), publicRequest(t)
 	for excess, want := range map[int]int{0: 201, 1: 413} {
 		padded := append(bytes.Repeat([]byte{' '}, acdp.MaxRequestBytes-len(request)+excess), request...)
-		check(t, expect(want, postReader(t, reg.URL, bytes.NewReader(padded)), nil))
-		check(t, expect(want, postReader(t, reg.URL, io.MultiReader(bytes.NewReader(padded))), nil))
+		// The second reader hides its length.
+		for _, body := range []io.Reader{bytes.NewReader(padded), io.MultiReader(bytes.NewReader(padded))} {
+			response, err := http.Post(reg.URL+"/contexts", acdp.MediaType, body)
+			check(t, err)
+			check(t, expect(want, response, nil))
+			response.Body.Close()
+		}
 	}
-}
-
-func postReader(t *testing.T, url string, body io.Reader) *http.Response {
-	response, err := http.Post(url+"/contexts", acdp.MediaType, body)
-	check(t, err)
-	return response
 }
 
 func TestLocationAndBothSpellingsOfAnID(t *testing.T) {

@@ -24,8 +24,9 @@ const SchemaVersion = 2
 var (
 	// ErrNotFound reports that no row matches.
 	ErrNotFound = errors.New("not in the store")
-	// ErrNoStore and ErrNotEmpty report what a location holds.
-	ErrNoStore  = errors.New("there is no registry")
+	// ErrNoStore reports a location without a registry.
+	ErrNoStore = errors.New("there is no registry")
+	// ErrNotEmpty reports a location that should have none.
 	ErrNotEmpty = errors.New("it already holds a registry")
 )
 
