@@ -106,7 +106,7 @@ func (p platform) build() ([]byte, error) {
 	}
 	defer os.RemoveAll(scratch)
 	binary := filepath.Join(scratch, "kedge")
-	if _, err := p.run("build", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/kedge"); err != nil {
+	if _, err := p.run("build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w", "-o", binary, "./cmd/kedge"); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(binary)
