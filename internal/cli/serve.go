@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -83,7 +84,7 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) error {
 		plan.config.OnCommit = options.Metrics.Committed
 	}
 
-	if plan.config.Key, err = a.serveKey(flags.keyPath, plan.location); err != nil {
+	if plan.config.Key, err = a.serveKey(ctx, flags, plan.location); err != nil {
 		return err
 	}
 	db, err := store.Open(ctx, plan.location)
@@ -113,11 +114,30 @@ func (a *app) serve(ctx context.Context, flags *serveFlags) error {
 	return servers.Wait()
 }
 
-func (a *app) serveKey(path string, at store.Location) (crypto.Signer, error) {
-	if path != "" {
-		return a.loadKey(path)
+func (a *app) serveKey(ctx context.Context, flags *serveFlags, at store.Location) (crypto.Signer, error) {
+	if flags.keyPath != "" {
+		return a.loadKey(flags.keyPath)
 	}
-	return keyfile.LoadOrGenerate(filepath.Join(at.Dir, registryKeyFile))
+	path := filepath.Join(at.Dir, registryKeyFile)
+	if _, err := os.Stat(path); os.IsNotExist(err) && !flags.rotateKey {
+		if needed := keyOfStore(ctx, at); needed != "" {
+			return nil, withFix(fmt.Errorf("the store needs the key %s, and there is no %s", needed, path),
+				"copy %s there from the old data folder, or pass it as --key; if it is lost, --rotate-key makes a new one", registryKeyFile)
+		}
+	}
+	return keyfile.LoadOrGenerate(path)
+}
+
+// keyOfStore returns the current key of a store that has been served, or else "".
+// Any failure is left for the opening of the store to report.
+func keyOfStore(ctx context.Context, at store.Location) string {
+	db, err := store.OpenExisting(ctx, at)
+	if err != nil {
+		return ""
+	}
+	defer db.Close()
+	head, _ := db.Head(ctx)
+	return head.CurrentKey
 }
 
 func withServeFix(err error) error {
