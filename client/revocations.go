@@ -134,11 +134,16 @@ func (c *Client) foldLineage(ctx context.Context, search revocationSearch, match
 				revocation, err = c.verifier.VerifyRevocation(ctx, alone)
 			}
 		}
-		switch acdp.OutcomeOf(err) {
-		case acdp.Passed:
+		switch outcome := acdp.OutcomeOf(err); {
+		case outcome == acdp.Passed:
 			revocations = append(revocations, revocation)
-		case acdp.Undecided:
+		case outcome == acdp.Undecided:
 			unfinished = cmp.Or(unfinished, err)
+		case acdp.CodeOf(err) == acdp.KeyResolutionFailed && c.config.Documents[search.signer] != nil:
+			// A supplied document may be older than the key that revoked one of its own.
+			unfinished = cmp.Or(unfinished, fmt.Errorf("the revocation %s is signed with a key that the supplied DID document lacks", version.ID()))
+		default:
+			c.config.Notify(fmt.Sprintf("ignored the revocation %s, which does not verify: %v", version.ID(), err))
 		}
 	}
 	return revocations, unfinished

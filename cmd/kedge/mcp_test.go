@@ -39,7 +39,7 @@ func TestMCPWithTheNpmPeers(t *testing.T) {
 func TestTheGuardExample(t *testing.T) {
 	t.Parallel()
 	output := newReader(t, repository).run("examples/guard/run.sh")
-	for _, want := range []string{"pinned 1 tool", "Sunny in Oslo", "verified  acdp://", "attested by did:key:", "is blocked: it changed", "a new parameter"} {
+	for _, want := range []string{"pinned 1 tool", "Sunny in Oslo", "ok  acdp://", "attested by did:key:", "is blocked: it changed", "a new parameter"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("no %q in:\n%s", want, output)
 		}

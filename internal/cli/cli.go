@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,9 +18,11 @@ import (
 
 // app is what every command shares: the streams and the global flags.
 type app struct {
-	stdin io.Reader
-	out   *terminal.Writer // results
-	talk  *terminal.Writer // everything else: notes, progress, errors
+	running    context.Context // until Ctrl-C
+	stdin      io.Reader
+	stdinTaken atomic.Bool
+	out        *terminal.Writer // results
+	talk       *terminal.Writer // everything else: notes, progress, errors
 
 	json     bool
 	identity identityFlags
@@ -33,7 +36,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 
-	a := &app{stdin: stdin, out: terminal.NewWriter(stdout), talk: terminal.NewWriter(stderr)}
+	a := &app{running: ctx, stdin: stdin, out: terminal.NewWriter(stdout), talk: terminal.NewWriter(stderr)}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -74,8 +77,24 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, "Hashes", a.hashCommands()...)
 	addGroup(root, "MCP", a.mcpCommand())
 	addGroup(root, "Servers", a.serverCommands()...)
+	explainArguments(root)
 	root.AddCommand(a.versionCommand())
 	return root
+}
+
+// explainArguments has each command show its usage beside "accepts 1 arg(s)".
+func explainArguments(parent *cobra.Command) {
+	for _, command := range parent.Commands() {
+		explainArguments(command)
+		if check := command.Args; check != nil {
+			command.Args = func(cmd *cobra.Command, args []string) error {
+				if err := check(cmd, args); err != nil {
+					return withFix(err, "usage: %s", cmd.UseLine())
+				}
+				return nil
+			}
+		}
+	}
 }
 
 func addGroup(parent *cobra.Command, title string, commands ...*cobra.Command) {

@@ -112,8 +112,22 @@ func (a *app) signDraft(ctx context.Context, f *draftFlags, base canon.Value) (*
 		return nil, withFix(err, "pass --anchor ARTIFACT or --no-anchors; to keep them, pass %s", strings.Join(kept, " "))
 	case acdp.CodeOf(err) == acdp.NotAuthorized:
 		return nil, exitNo.because(err)
+	case err == nil:
+		a.noteLosses(draft, request)
 	}
 	return request, err
+}
+
+// noteLosses points out what the user may have expected to carry over.
+func (a *app) noteLosses(draft acdp.Draft, request *acdp.Request) {
+	if previous := draft.Supersedes; previous != nil && draft.Type == "" && !draft.Base.Get("type").Exists() && previous.Type() != request.Type() {
+		a.note(fmt.Sprintf("the new version has the type %s, and the old one %s: --type sets it", request.Type(), previous.Type()))
+	}
+	for _, written := range draft.Base.Get("anchors").Elements() {
+		if scheme, hash := written.Get("scheme").Text(), written.Get("content_hash").Text(); !request.HasAnchor(scheme, hash) {
+			a.note(fmt.Sprintf("the flags replace the draft's anchors, so %s=%s is left out", scheme, hash))
+		}
+	}
 }
 
 func (f *draftFlags) readLinks(draft *acdp.Draft) error {

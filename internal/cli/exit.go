@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -70,6 +71,9 @@ func (a *app) report(err error) int {
 	}
 	if coded, ok := errors.AsType[*codedError](err); ok {
 		return int(coded.code)
+	}
+	if errors.Is(err, context.Canceled) {
+		return int(exitUndecided)
 	}
 	return int(exitUsage)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -103,6 +104,12 @@ record. A pin covers what a server declares, not what it does.`,
 			config, err := a.mcpGuardConfig(cmd.Context(), &flags, name, source)
 			if err != nil {
 				return err
+			}
+			// Not an error: install gives every server of a configuration the same flags.
+			for _, tool := range slices.Concat(flags.recorder.FailClosed, flags.recorder.Embed) {
+				if tool != "*" && !config.Approvals.Names(tool) {
+					config.Log(fmt.Sprintf("a flag names the tool %q, and this server has no approved tool of that name", tool))
+				}
 			}
 			return a.runMCPGuard(cmd.Context(), config)
 		},

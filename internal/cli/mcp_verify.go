@@ -81,7 +81,7 @@ func (a *app) readHeldCall(held *toolresult.Holding, resultPath, requestPath str
 }
 
 type toolResultVerdict struct {
-	Verdict    string          `json:"verdict"` // verified, invalid or undecided
+	Verdict    acdp.Outcome    `json:"verdict"`
 	FailedStep toolresult.Step `json:"failed_step,omitempty"`
 	Error      string          `json:"error,omitempty"`
 
@@ -92,6 +92,8 @@ type toolResultVerdict struct {
 	Attestations []toolAttestation `json:"attestations,omitempty"`
 	Incomplete   string            `json:"attestations_incomplete,omitempty"`
 }
+
+const stepAttestation toolresult.Step = "attestation"
 
 type toolAttestation struct {
 	ID      acdp.ID     `json:"ctx_id"`
@@ -105,11 +107,11 @@ func (a *app) verifyToolResult(ctx context.Context, c *client.Client, held toolr
 	record, err := toolresult.Verify(ctx, c, held)
 	if failure, ok := errors.AsType[*toolresult.StepError](err); ok {
 		if failure.Undecided {
-			return &toolResultVerdict{Verdict: "undecided", FailedStep: failure.Step}, a.readError(err)
+			return &toolResultVerdict{Verdict: acdp.Undecided, FailedStep: failure.Step}, a.readError(err)
 		}
-		return &toolResultVerdict{Verdict: "invalid", FailedStep: failure.Step}, exitNo.because(err)
+		return &toolResultVerdict{Verdict: acdp.Failed, FailedStep: failure.Step}, exitNo.because(err)
 	}
-	verdict := &toolResultVerdict{Verdict: "verified", ID: record.ID(), Signer: record.Agent(), Record: record.Metadata()}
+	verdict := &toolResultVerdict{Verdict: acdp.Passed, ID: record.ID(), Signer: record.Agent(), Record: record.Metadata()}
 	for _, candidate := range record.Body().Get("anchors").Elements() {
 		if candidate.Get("scheme").Text() == (anchor.MCPTool{}).Name() && !verdict.Definition.Exists() {
 			verdict.Definition = candidate
@@ -119,12 +121,12 @@ func (a *app) verifyToolResult(ctx context.Context, c *client.Client, held toolr
 	if len(attesters) == 0 || slices.ContainsFunc(verdict.Attestations, func(t toolAttestation) bool { return t.Current }) {
 		return verdict, nil
 	}
-	err, verdict.FailedStep = errors.New("no listed attester has a current attestation of the tool's definition"), "attestation"
+	err, verdict.FailedStep = errors.New("no listed attester has a current attestation of the tool's definition"), stepAttestation
 	if verdict.Incomplete != "" {
-		verdict.Verdict = "undecided"
+		verdict.Verdict = acdp.Undecided
 		return verdict, exitUndecided.because(err)
 	}
-	verdict.Verdict = "invalid"
+	verdict.Verdict = acdp.Failed
 	return verdict, exitNo.because(err)
 }
 
@@ -159,8 +161,7 @@ func (a *app) printToolResultVerdict(verdict *toolResultVerdict, failure error) 
 		}
 		return a.printJSON(verdict)
 	}
-	style := map[string]terminal.Style{"verified": terminal.Good, "invalid": terminal.Bad, "undecided": terminal.Unsure}[verdict.Verdict]
-	a.out.Line("%s  %s", a.out.Paint(style, verdict.Verdict), verdict.ID)
+	a.out.Line("%s", strings.TrimSpace(a.paintVerdict(string(verdict.Verdict))+"  "+string(verdict.ID)))
 	if verdict.ID == "" {
 		return nil
 	}
@@ -184,9 +185,12 @@ func (a *app) printToolResultVerdict(verdict *toolResultVerdict, failure error) 
 		}
 		row(label, "%s for %q in %s (%s)", t.Signer, t.Server, t.ID, t.Status)
 	}
-	if verdict.Incomplete != "" {
+	switch {
+	case verdict.Incomplete != "":
 		row("attested by", "perhaps others: %s", verdict.Incomplete)
-	} else if len(verdict.Attestations) == 0 {
+	case verdict.FailedStep == stepAttestation:
+		row("attested by", "no listed attester, at present")
+	case len(verdict.Attestations) == 0:
 		row("attested by", "nobody")
 	}
 	return nil

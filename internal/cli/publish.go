@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -55,6 +56,9 @@ Publishing the same content again gives the earlier record back.
 			if err != nil {
 				return err
 			}
+			if document.Get("registry_state").Exists() {
+				return withFix(inFile(args[0], errors.New("this record is already published")), "for a new version of it, pass --supersedes CTX_ID")
+			}
 			var request *acdp.Request
 			if document.Get("signature").Exists() {
 				request, err = readSigned(args[0], document, &flags)
@@ -94,6 +98,9 @@ func (a *app) publish(ctx context.Context, request *acdp.Request) error {
 		return err
 	}
 	published, err := c.Publish(ctx, request)
+	if errors.Is(err, context.Canceled) {
+		return withFix(err, "the record may have been stored; the same command will print its ctx_id, and store nothing twice")
+	}
 	if err != nil {
 		return a.writeError(err)
 	}

@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
 )
 
@@ -65,6 +69,7 @@ FINGERPRINT is sha256:HEX, as kedge did and every receipt give it, or the key's 
 		if owner, err := did.ParseKey(controller); err == nil && owner.Fingerprint() != fingerprint {
 			return fmt.Errorf("the key of %s has the fingerprint %s, so this would revoke nothing", controller, owner.Fingerprint())
 		}
+		a.noteIfUnlisted(cmd.Context(), cmp.Or(controller, signer.DID()), fingerprint)
 		request, err := acdp.RevocationDraft(fingerprint, since, controller, reason).Sign(signer)
 		if err != nil {
 			return err
@@ -72,6 +77,22 @@ FINGERPRINT is sha256:HEX, as kedge did and every receipt give it, or the key's 
 		return a.publish(cmd.Context(), request)
 	}
 	return cmd
+}
+
+// noteIfUnlisted catches a mistyped fingerprint, which would leave the stolen key standing.
+func (a *app) noteIfUnlisted(ctx context.Context, controller, fingerprint string) {
+	network, err := a.network.build()
+	if err != nil || !did.IsWeb(controller) {
+		return
+	}
+	resolver, err := client.NewResolver(network)
+	if err != nil {
+		return
+	}
+	document, err := resolver.Resolve(ctx, controller)
+	if err == nil && !slices.ContainsFunc(document.Methods(), func(m did.Method) bool { return m.Key.Fingerprint() == fingerprint }) {
+		a.note("the DID document of " + controller + " lists no key with this fingerprint: check that it is the right one")
+	}
 }
 
 func parseRevokedKey(argument string) (fingerprint, keyDID string, err error) {

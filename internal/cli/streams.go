@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,10 +14,21 @@ import (
 
 // open opens a user's file as bytes. The path "-" is standard input.
 func (a *app) open(path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(a.stdin), nil
+	if path != "-" {
+		return os.Open(path)
 	}
-	return os.Open(path)
+	// A second reader would see an empty file, and might sign its digest.
+	if a.stdinTaken.Swap(true) {
+		return nil, errors.New("standard input can be read only once")
+	}
+	// A read of standard input cannot be interrupted, but one of a pipe can.
+	reader, writer := io.Pipe()
+	context.AfterFunc(a.running, func() { writer.CloseWithError(a.running.Err()) })
+	go func() {
+		_, err := io.Copy(writer, a.stdin)
+		writer.CloseWithError(err)
+	}()
+	return reader, nil
 }
 
 // readText reads one document from a user's file, as UTF-8.

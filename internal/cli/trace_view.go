@@ -74,7 +74,7 @@ func (v chainView) conclude() (exitCode, string) {
 		sentence += fmt.Sprintf(" It rests on %s.", counted(len(retracted), "retracted record"))
 	}
 	if slices.ContainsFunc(v.Nodes, v.hasFork) {
-		code, sentence = exitNo, sentence+" A registry has rewritten its history."
+		code, sentence = exitNo, "A registry has rewritten its history. That aside: "+sentence
 	}
 	return code, sentence
 }

@@ -143,15 +143,6 @@ func (v *verifyRun) setUpWitnesses() (err error) {
 }
 
 func checkVerifyArguments(flags verifyFlags, args []string) error {
-	fromStdin := 0
-	for _, argument := range slices.Concat(args, flags.artifacts) {
-		if _, source := splitArtifact(argument); source == "-" {
-			fromStdin++
-		}
-	}
-	if fromStdin > 1 {
-		return errors.New("standard input can be read only once")
-	}
 	if flags.offline && slices.ContainsFunc(args, isReference) {
 		return withFix(errors.New("--offline cannot fetch a record"), "save it first, with kedge get CTX_ID > FILE")
 	}

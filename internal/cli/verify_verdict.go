@@ -111,7 +111,7 @@ func (v *verifyRun) renderChecks(text *bytes.Buffer, r *recordVerdict) {
 	text.WriteByte('\n')
 }
 
-func (v *verifyRun) paintVerdict(word string) string {
+func (a *app) paintVerdict(word string) string {
 	style := terminal.Unsure
 	switch word {
 	case string(acdp.Passed), string(acdp.Active), string(anchor.Match):
@@ -121,5 +121,5 @@ func (v *verifyRun) paintVerdict(word string) string {
 	case string(acdp.Unchecked):
 		style = terminal.Faint
 	}
-	return v.out.Paint(style, word)
+	return a.out.Paint(style, word)
 }

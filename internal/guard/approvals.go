@@ -58,6 +58,12 @@ func (a *Approvals) current() (*toollock.Entry, error) {
 	return last.entry, nil
 }
 
+// Names reports whether a tool of this name is approved.
+func (a *Approvals) Names(tool string) bool {
+	entry, _ := a.current()
+	return len(entry.Named(tool)) > 0
+}
+
 func (a *Approvals) watch(ctx context.Context, changed func(error)) {
 	before, _ := a.current()
 	for mcp.Pause(ctx, a.Interval) {

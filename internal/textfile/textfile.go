@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -26,6 +27,11 @@ func NewReader(r io.Reader) io.Reader {
 
 // ReadAll reads one document of at most MaxDocument bytes.
 func ReadAll(r io.Reader) ([]byte, error) {
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > MaxDocument {
+			return nil, ErrTooLarge
+		}
+	}
 	text, err := io.ReadAll(io.LimitReader(NewReader(r), MaxDocument+1))
 	if len(text) > MaxDocument {
 		return nil, ErrTooLarge
