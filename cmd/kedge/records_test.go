@@ -11,10 +11,12 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestRecords(t *testing.T) {
-	commands := map[string]scriptCommand{"host": host, "trap": trap, "expand": expand, "replace": replace}
+	commands := map[string]scriptCommand{"host": host, "trap": trap, "expand": expand, "replace": replace, "resave": resave}
 	maps.Copy(commands, serveCommands)
 	runTranscripts(t, "records", commands)
 }
@@ -53,4 +55,17 @@ func replace(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("%s does not contain %q", args[0], args[1])
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o600))
+}
+
+// resave FILE ENCODING writes FILE.ENCODING as Windows tools do: with a byte order
+// mark and CRLF.
+func resave(ts *testscript.TestScript, _ bool, args []string) {
+	encoder := map[string]encoding.Encoding{
+		"utf-8":    unicode.UTF8BOM,
+		"utf-16le": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"utf-16be": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	}[args[1]].NewEncoder()
+	text, err := encoder.String(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]+"."+args[1]), []byte(text), 0o600))
 }
