@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the peers that the tests and the benchmark call: all three, or those
-# that are named. Needs npm, Python 3.9 or later, and Cargo.
+# that are named. Needs npm, Python 3.10 or later, and Cargo.
 set -eu
 cd "$(dirname "$0")/peers"
 
