@@ -3,21 +3,24 @@
 package vectors
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
 )
 
-// Path returns a path in the folder that KEDGE_VECTORS names, by default
-// ../shared/vectors beside the repository. It skips the test without that folder.
+// Folder returns the folder that KEDGE_VECTORS names, by default ../shared/vectors
+// beside the repository. It may not exist.
+func Folder() string {
+	_, thisFile, _, _ := runtime.Caller(0)
+	return cmp.Or(os.Getenv("KEDGE_VECTORS"), filepath.Join(filepath.Dir(thisFile), "..", "..", "..", "shared", "vectors"))
+}
+
+// Path returns a path in the [Folder]. It skips the test without that folder.
 func Path(t testing.TB, elements ...string) string {
 	t.Helper()
-	folder := os.Getenv("KEDGE_VECTORS")
-	if folder == "" {
-		_, thisFile, _, _ := runtime.Caller(0)
-		folder = filepath.Join(filepath.Dir(thisFile), "..", "..", "..", "shared", "vectors")
-	}
+	folder := Folder()
 	if _, err := os.Stat(folder); err != nil {
 		t.Skipf("no public test vectors (set KEDGE_VECTORS): %v", err)
 	}

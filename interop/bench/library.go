@@ -3,8 +3,10 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
@@ -13,6 +15,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/vectors"
 	"github.com/kedge-acdp/kedge/interop/corpus"
 )
 
@@ -131,10 +134,26 @@ func (b *bench) hashSection() {
 	c := b.contest("Content hash", contentHash, rival{"Rust reference", inPeer{b.rust, "hash"}}, rival{"Node", inPeer{b.node, "hash"}})
 	c.row("Record", b.bodies(variety, usualRows), 5, 10)
 	c.row("Large record", b.bodies(30, manyRows), 5, 10)
+}
 
-	c = b.contest("Definition hashes", definitionHashes, rival{"Node", inPeer{b.node, "definitions"}})
-	c.row("One tool", generate(variety, func() []byte { return b.Tools(1) }), 10)
-	c.row("List of 20 tools", generate(100, func() []byte { return b.Tools(20) }), 10)
+func (b *bench) definitionsSection() {
+	c := b.contest("Definition hashes", definitionHashes, rival{"Node", inPeer{b.node, "definitions"}})
+	c.row("One generated tool", generate(variety, func() []byte { return b.Tools(1) }), 10)
+	c.row("20 generated tools", generate(100, func() []byte { return b.Tools(20) }), 10)
+
+	var lists [][]byte
+	for _, path := range must(filepath.Glob(filepath.Join(vectors.Folder(), "mcp-tools", "*.json"))) {
+		if server := strings.TrimSuffix(filepath.Base(path), ".json"); !strings.HasSuffix(server, ".expected") {
+			list := must(os.ReadFile(path))
+			lists = append(lists, list)
+			c.row(fmt.Sprintf("`%s`, %d tools", server, len(must(contracthash.Tools(list)))), [][]byte{list}, 10)
+		}
+	}
+	if len(lists) == 0 {
+		fmt.Fprintln(os.Stderr, "bench: no lists of real servers: set KEDGE_VECTORS")
+		return
+	}
+	c.row("These servers in turn", lists, 10)
 }
 
 func contentHash(text []byte) ([]byte, error) {

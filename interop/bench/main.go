@@ -36,6 +36,7 @@ var sections = []section{
 	{"canon", (*bench).canonSection},
 	{"large", (*bench).largeSection},
 	{"hash", (*bench).hashSection},
+	{"definitions", (*bench).definitionsSection},
 	{"verify", (*bench).verifySection},
 	{"sign", (*bench).signSection},
 	{"publish", (*bench).publishSection},

@@ -59,7 +59,10 @@ function hashes({ text, alg, exclude }) {
 // A job takes text and returns text.
 const jobs = {
   canonicalize: (text) => canonicalize(JSON.parse(text)),
-  definitions: (text) => JSON.parse(text).tools.map((tool) => definitionHash(tool, forms["cesteral-c14n-v1"])).join(),
+  definitions(text) {
+    const list = JSON.parse(text);
+    return (list.result ?? list).tools.map((tool) => definitionHash(tool, forms["cesteral-c14n-v1"])).join();
+  },
   hash(text) {
     const { content_hash, signature, ctx_id, lineage_id, origin_registry, created_at, ...content } = JSON.parse(text);
     return `sha256:${sha256(canonicalize(content))}`;
