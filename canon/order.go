@@ -15,13 +15,9 @@ type sortName struct {
 	at     uint32
 }
 
-// asciiPrefix is a quick namePrefix for a name without escapes at the start of text.
-// Its result holds only if none of its highBits is set.
-func asciiPrefix(text []byte, length int) uint64 {
-	if len(text) < 8 {
-		return highBits
-	}
-	return binary.BigEndian.Uint64(text) &^ (^uint64(0) >> uint(8*length))
+// asciiPrefix is a quick namePrefix for a name of plain ASCII at the start of eight bytes.
+func asciiPrefix(word []byte, length int) uint64 {
+	return binary.BigEndian.Uint64(word) &^ (^uint64(0) >> uint(8*length))
 }
 
 // namePrefix returns a number that never orders two names against RFC 8785, if
@@ -48,36 +44,41 @@ func (d *document) namePrefix(at uint32, skip int) uint64 {
 // fewNames is the most that are sorted by insertion.
 const fewNames = 32
 
-// sortNames puts names in RFC 8785 order, and reports whether any moved.
-func (d *document) sortNames(names []sortName) (moved bool) {
-	if len(names) > fewNames {
-		return d.sortManyNames(names)
-	}
+// sortFewNames sorts names by their prefixes, and reports whether those all differ,
+// so that the names are now in RFC 8785 order.
+func sortFewNames(names []sortName) (settled bool) {
+	settled = true
 	for i := 1; i < len(names); i++ {
 		name, k := names[i], i
-		for ; k > 0; k-- {
-			before := names[k-1]
-			if before.prefix < name.prefix || before.prefix == name.prefix && d.compareNames(before.at, name.at) <= 0 {
-				break
-			}
-			names[k], moved = before, true
+		for ; k > 0 && names[k-1].prefix > name.prefix; k-- {
+			names[k] = names[k-1]
 		}
 		names[k] = name
+		if k > 0 && names[k-1].prefix == name.prefix {
+			settled = false
+		}
 	}
-	return moved
+	return settled
 }
 
-func (d *document) sortManyNames(names []sortName) (moved bool) {
-	d.sortByPrefixes(names, 0)
-	return !slices.IsSortedFunc(names, func(a, b sortName) int { return cmp.Compare(a.at, b.at) })
+// lastDuplicate returns the later of the last two sorted names that are equal, or 0.
+func (d *document) lastDuplicate(names []sortName) uint32 {
+	for k := len(names) - 1; k > 0; k-- {
+		if a, b := names[k-1], names[k]; a.prefix == b.prefix && d.compareNames(a.at, b.at) == 0 {
+			return max(a.at, b.at)
+		}
+	}
+	return 0
 }
 
-// sortByPrefixes sorts names that share their first skip characters. Where many
-// share eight more, it goes on with the next eight, because comparing whole names
-// reads memory all over a large document.
+// sortByPrefixes sorts names that share their first skip characters, after
+// sortFewNames if they are few. Where many share eight more, it goes on with the next
+// eight, because comparing whole names reads memory all over a large document.
 func (d *document) sortByPrefixes(names []sortName, skip int) {
 	const maxSkip = 64
-	slices.SortFunc(names, func(a, b sortName) int { return cmp.Compare(a.prefix, b.prefix) })
+	if len(names) > fewNames {
+		slices.SortFunc(names, func(a, b sortName) int { return cmp.Compare(a.prefix, b.prefix) })
+	}
 	for len(names) > 0 {
 		prefix, length := names[0].prefix, 1
 		for length < len(names) && names[length].prefix == prefix {
@@ -85,8 +86,11 @@ func (d *document) sortByPrefixes(names []sortName, skip int) {
 		}
 		run := names[:length]
 		names = names[length:]
+		if length == 1 {
+			continue
+		}
 		if length <= fewNames || prefix&highBits != 0 || skip == maxSkip {
-			slices.SortFunc(run, func(a, b sortName) int { return d.compareNames(a.at, b.at) })
+			slices.SortFunc(run, func(a, b sortName) int { return cmp.Or(d.compareNames(a.at, b.at), cmp.Compare(a.at, b.at)) })
 			continue
 		}
 		for i := range run {

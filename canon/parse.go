@@ -2,8 +2,6 @@ package canon
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 	"slices"
 	"sync"
 	"unicode/utf8"
@@ -88,19 +86,22 @@ func (p *parser) parse(text []byte) *Error {
 		return p.errorAt(0, "the text is longer than the limit of 511 MiB")
 	case bytes.HasPrefix(text, []byte("\ufeff")):
 		return p.errorAt(0, "the text starts with a byte order mark")
-	case !utf8.Valid(text):
-		return p.errorAt(firstInvalidByte(text), "invalid UTF-8")
 	}
 	p.reserve(0)
-	i := p.value(skipSpace(text, 0))
-	if i == failed {
-		return p.err
+	if i := p.value(skipSpace(text, 0)); i != failed {
+		if i = skipSpace(text, i); i == len(text) {
+			return nil
+		}
+		p.fail(i, "more text after the JSON value")
 	}
-	if i = skipSpace(text, i); i < len(text) {
-		return p.errorAt(i, "more text after the JSON value")
+	if !utf8.Valid(text) { // which explains more than what it led to
+		p.nodes = p.nodes[:0]
+		p.fail(firstInvalidByte(text), invalidUTF8)
 	}
-	return nil
+	return p.err
 }
+
+const invalidUTF8 = "invalid UTF-8"
 
 func (p *parser) fail(i int, reason string) int {
 	p.err = p.errorAt(i, reason)
@@ -197,7 +198,7 @@ func (c *container) include(n *node) {
 
 // skipSpace skips white space, which canonical text does not have.
 func (c *container) skipSpace(text []byte, i int) int {
-	if i < len(text) && text[i] > ' ' {
+	if uint(i) < uint(len(text)) && text[i] > ' ' {
 		return i
 	}
 	c.all = 0
@@ -224,7 +225,7 @@ func (p *parser) close(c *container, end int, flags uint32) int {
 }
 
 func (p *parser) array(i int) int {
-	text := p.text
+	text := slices.Clip(p.text)
 	c, ok := p.open(i)
 	if !ok {
 		return failed
@@ -251,8 +252,9 @@ func (p *parser) array(i int) int {
 	}
 }
 
+// object reads most names and strings without a call: those of plain ASCII.
 func (p *parser) object(i int) int {
-	text := p.text
+	text := slices.Clip(p.text)
 	c, ok := p.open(i)
 	if !ok {
 		return failed
@@ -261,10 +263,39 @@ func (p *parser) object(i int) int {
 		return p.close(&c, i+1, 0)
 	}
 	for {
-		if i = p.member(&c, i); i == failed {
+		if byteAt(text, i) != '"' {
+			return p.expected(i, "a member name in double quotes")
+		}
+		p.reserve(i)
+		name := uint32(len(p.nodes))
+		if end := skipASCIIWords(text, i+1); byteAt(text, end) == '"' && i+9 <= len(text) {
+			p.names = append(p.names, sortName{asciiPrefix(text[i+1:i+9], end-i-1), name})
+			i = p.add(i, end+1, verbatim)
+		} else if i = p.string(i, end); i != failed {
+			p.names = append(p.names, sortName{p.namePrefix(name, 0), name})
+			c.include(&p.nodes[name])
+		} else {
 			return failed
 		}
+
+		if byteAt(text, i) != ':' {
+			if i = c.skipSpace(text, i); byteAt(text, i) != ':' {
+				return p.expected(i, "':' after the member name")
+			}
+		}
+		if i = c.skipSpace(text, i+1); byteAt(text, i) != '"' {
+			i = p.value(i)
+		} else if end := skipASCIIWords(text, i+1); byteAt(text, end) == '"' {
+			i = p.add(i, end+1, verbatim)
+		} else {
+			i = p.string(i, end)
+		}
+		if i == failed {
+			return failed
+		}
+		c.include(&p.nodes[name+1])
 		c.count++
+
 		switch i = c.skipSpace(text, i); byteAt(text, i) {
 		case ',':
 			i = c.skipSpace(text, i+1)
@@ -276,61 +307,28 @@ func (p *parser) object(i int) int {
 	}
 }
 
-// member reads a name and its value. Most are plain strings, which it reads
-// without a call.
-func (p *parser) member(c *container, i int) int {
-	text := p.text
-	if byteAt(text, i) != '"' {
-		return p.expected(i, "a member name in double quotes")
-	}
-	p.reserve(i)
-	name, prefix := uint32(len(p.nodes)), uint64(highBits)
-	if end := skipPlainWords(text, i+1); byteAt(text, end) == '"' {
-		prefix = asciiPrefix(text[i+1:], end-i-1)
-		i = p.add(i, end+1, verbatim)
-	} else if i = p.string(i, end); i == failed {
-		return failed
-	}
-	if prefix&highBits != 0 {
-		prefix = p.namePrefix(name, 0)
-	}
-	p.names = append(p.names, sortName{prefix, name})
-	if i = c.skipSpace(text, i); byteAt(text, i) != ':' {
-		return p.expected(i, "':' after the member name")
-	}
-	if i = c.skipSpace(text, i+1); byteAt(text, i) != '"' {
-		i = p.value(i)
-	} else if end := skipPlainWords(text, i+1); byteAt(text, end) == '"' {
-		i = p.add(i, end+1, verbatim)
-	} else {
-		i = p.string(i, end)
-	}
-	if i == failed {
-		return failed
-	}
-	c.include(&p.nodes[name])
-	c.include(&p.nodes[name+1])
-	return i
-}
-
 // closeObject sorts an object's names, which brings duplicates together, and
 // links them in that order for writing.
 func (p *parser) closeObject(c *container, end int) int {
 	first := len(p.names) - int(c.count)
 	names := p.names[first:]
 	p.names = p.names[:first]
-	if moved := p.sortNames(names); moved {
-		c.all = 0
+	if len(names) > fewNames || !sortFewNames(names) {
+		p.sortByPrefixes(names, 0)
+		if name := p.lastDuplicate(names); name != 0 {
+			return p.fail(int(p.nodes[name].start), "duplicate member name")
+		}
 	}
 	var flags, next uint32
-	for k, name := range slices.Backward(names) {
-		if k > 0 && name.prefix == names[k-1].prefix && p.compareNames(name.at, names[k-1].at) == 0 {
-			return p.fail(int(p.nodes[max(name.at, names[k-1].at)].start), "duplicate member name")
-		}
+	for k, nodes := len(names)-1, p.nodes; k >= 0; k-- {
+		name := names[k]
 		if isDigit(byte(name.prefix >> 56)) {
 			flags = digitName | anyDigitName
 		}
-		p.nodes[name.at].link, next = next, name.at
+		if next-1 < name.at { // out of order; the last name's 0 wraps around
+			c.all = 0
+		}
+		nodes[name.at].link, next = next, name.at
 	}
 	p.nodes[c.at+1].bits |= next << flagBits
 	return p.close(c, end, flags)
@@ -344,14 +342,11 @@ func byteAt(text []byte, i int) byte {
 	return 0
 }
 
+var isSpace = [256]bool{' ': true, '\n': true, '\t': true, '\r': true}
+
 func skipSpace(text []byte, i int) int {
-	for i < len(text) {
-		if c := text[i]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			break
-		}
-		if i++; i+8 <= len(text) { // indentation
-			i += bits.TrailingZeros64(binary.LittleEndian.Uint64(text[i:])^eachByte*' ') / 8
-		}
+	for uint(i) < uint(len(text)) && isSpace[text[i]] {
+		i++
 	}
 	return i
 }

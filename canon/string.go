@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -13,35 +14,50 @@ const (
 	highBits = eachByte * 0x80
 )
 
+// specials sets the high bit of the first quote, backslash or control character among
+// a word's ASCII bytes, and of no ASCII byte before it.
+func specials(word uint64) uint64 {
+	// Flipping bit 1 turns the quote into 0x20 and keeps the controls below it.
+	return (word ^ eachByte*2 - eachByte*0x21) | (word ^ eachByte*'\\' - eachByte)
+}
+
 // skipPlain returns the offset of the next quote, backslash or control character,
 // or one at or past the end.
 func skipPlain(text []byte, i int) int {
-	i = skipPlainWords(text, i)
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i : i+8])
+		if found := specials(word) &^ word & highBits; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
 	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
 		i++
 	}
 	return i
 }
 
-// skipPlainWords is skipPlain eight bytes at a time, and small enough to be inlined.
-// It stops early where fewer are left.
-func skipPlainWords(text []byte, i int) int {
+// skipASCIIWords is skipPlain, small enough to be inlined. It also stops at a byte
+// that is not ASCII, and where fewer than eight are left.
+func skipASCIIWords(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[i : i+8])
-		// Flipping bit 1 turns the quote into 0x20 and keeps the controls below it.
-		found := ((word ^ eachByte*2 - eachByte*0x21) | (word ^ eachByte*'\\' - eachByte)) &^ word & highBits
-		if found != 0 {
-			return i + bits.TrailingZeros64(found)/8
+		// One of the two differences is negative for every byte past ASCII.
+		if found := specials(binary.LittleEndian.Uint64(text[i:i+8])) & highBits; found != 0 {
+			return i + bits.TrailingZeros64(found)>>3
 		}
 	}
 	return i
 }
 
-// string reads the string at start, which is known to be plain before offset i.
+// string reads the string at start, which is known to be plain ASCII before offset i.
 func (p *parser) string(start, i int) int {
-	text, flags := p.text, uint32(verbatim)
+	text, flags := slices.Clip(p.text), uint32(verbatim)
 	for {
-		i = skipPlain(text, i)
+		if i = skipASCIIWords(text, i); byteAt(text, i) != '"' && byteAt(text, i) != '\\' {
+			rest := i
+			if i = skipPlain(text, i); !utf8.Valid(text[rest:i]) {
+				return p.fail(rest, invalidUTF8)
+			}
+		}
 		switch {
 		case i >= len(text):
 			return p.expected(i, "the string's closing quote")
