@@ -73,6 +73,7 @@ var refused = []struct {
 	{"\xff\xfe{\x00}\x00", 1, 1, "$", "invalid UTF-8"},
 	{"\"c\xe9\"", 1, 3, "$", "invalid UTF-8"},
 	{"\"\xed\xa0\x80\"", 1, 2, "$", "invalid UTF-8"},
+	{"{\"a\":tru,\"b\":\"\xe9\"}", 1, 15, "$", "invalid UTF-8"},
 	{`{"v":1,"\u0076":2}`, 1, 8, "$.v", "duplicate"},
 	{"{\n \"é\": [1, {\"a b\": tru}]}", 2, 19, `$["é"][1]["a b"]`, "expected a value"},
 	{`{"a":[1,]}`, 1, 9, "$.a[1]", "trailing comma"},

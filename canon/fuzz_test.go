@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/big"
 	"reflect"
 	"regexp"
@@ -23,6 +24,7 @@ func addSeeds(f *testing.F) {
 		f.Add([]byte(test.input[:min(len(test.input), 100)]))
 	}
 	f.Add(wideObject(40))
+	f.Add([]byte(`{"z": [ ], "b\n": [1, { }, {"9": null, "10": "é"}], "same prefix 2": {"y": true}, "same prefix 1": 0.5}`))
 }
 
 func checkAgainstReference(t *testing.T, text []byte) {
@@ -38,6 +40,17 @@ func checkAgainstReference(t *testing.T, text []byte) {
 		}
 		if again, err := canon.Canonicalize(got, alg); ok && !bytes.Equal(again, got) {
 			t.Fatalf("%s of the canonical %.200q = %.200q, %v", alg, got, again, err)
+		}
+	}
+}
+
+// Strings are read eight bytes at a time, so each place in a word is a case.
+func TestEveryByteAtEveryPlaceInAString(t *testing.T) {
+	for _, form := range []string{`{"%s":0,"padding":0}`, `{"a":"%s","padding":0}`, `["é\n%s"]`, `{"%s":0}`} {
+		for place := range 18 {
+			for c := range 256 {
+				checkAgainstReference(t, fmt.Appendf(nil, form, append(bytes.Repeat([]byte("x"), place), byte(c))))
+			}
 		}
 	}
 }

@@ -146,6 +146,9 @@ func (v Value) Float() (float64, bool) {
 // Int returns a number whose value is an integer within ±2^53, however it is
 // written: 1000, 1000.0 and 1e3 are the same.
 func (v Value) Int() (int64, bool) {
+	if raw := v.Raw(); len(raw) == 1 { // only a digit is so short
+		return int64(raw[0] - '0'), true
+	}
 	f, ok := v.Float()
 	if !ok || f != math.Trunc(f) || math.Abs(f) > maxExactInt || !v.node().has(verbatim) && !isExact(v.Raw(), f) {
 		return 0, false

@@ -33,19 +33,6 @@ func Parse(text []byte) (Value, error) {
 	return Value{doc: &document{text, nodes}}, nil
 }
 
-// Canonical returns v's RFC 8785 form as a document of its own, which shares no
-// memory with v. So it may outlive a [Borrow].
-func (v Value) Canonical() (Value, error) {
-	text, err := v.Append(nil, RFC8785)
-	if err != nil {
-		return Value{}, err
-	}
-	if v.at == 0 && v.node().start == 0 && bytes.Equal(text, v.Raw()) {
-		return Value{doc: &document{text, slices.Clone(v.doc.nodes)}}, nil
-	}
-	return Parse(text)
-}
-
 // Borrow is [Parse] without an allocation, for a document that is needed only
 // briefly. The Value and its parts must not be used after use returns; strings and
 // text taken from them stay valid.

@@ -61,13 +61,17 @@ func (v Value) Get(name string) Value {
 	if v.Kind() != Object {
 		return Value{}
 	}
-	d := v.doc
-	for at, end := v.at+1, v.node().link; at < end; at = d.nodes[at+1].link {
-		if n := &d.nodes[at]; int(n.end-n.start) == len(name)+2 || n.has(escaped) {
-			if d.decoded(at) == name {
-				return Value{d, at + 1}
+	nodes := v.doc.nodes[:v.node().link]
+	for at := uint(v.at) + 1; at+1 < uint(len(nodes)); at = uint(nodes[at+1].link) {
+		switch n := &nodes[at]; {
+		case n.has(escaped):
+			if v.doc.decoded(uint32(at)) != name {
+				continue
 			}
+		case int(n.end-n.start) != len(name)+2 || string(v.doc.text[n.start+1:n.end-1]) != name:
+			continue
 		}
+		return Value{v.doc, uint32(at + 1)}
 	}
 	return Value{}
 }

@@ -138,12 +138,7 @@ func (w *writer) object(dst []byte, object uint32, keep func(string) bool) []byt
 	if w.cesteral && w.nodes[object].has(digitName) {
 		return closeWith(w.indexesFirst(dst, object, keep), '}')
 	}
-	for name := w.firstSorted(object); name != 0; name = w.nodes[name].link {
-		if keep == nil || keep(w.decoded(name)) {
-			dst = w.member(dst, name)
-		}
-	}
-	return closeWith(dst, '}')
+	return closeWith(w.members(dst, w.firstSorted(object), 0, keep), '}')
 }
 
 // indexesFirst writes members in JavaScript's order. RFC 8785 order already sorts
@@ -164,18 +159,28 @@ func (w *writer) indexesFirst(dst []byte, object uint32, keep func(string) bool)
 	return dst
 }
 
-// member writes a name, its value and a comma.
 func (w *writer) member(dst []byte, name uint32) []byte {
-	n, v := &w.nodes[name], &w.nodes[name+1]
-	switch {
-	case !n.has(verbatim) || v.start != n.end+1:
-		dst = append(w.value(dst, name), ':')
-	case v.bits&w.copyMask == verbatim:
-		return append(append(dst, w.text[n.start:v.end]...), ',')
-	default:
-		dst = append(dst, w.text[n.start:v.start]...)
+	return w.members(dst, name, w.nodes[name].link, nil)
+}
+
+// members writes the members from one name up to another, each with a comma.
+func (w *writer) members(dst []byte, name, until uint32, keep func(string) bool) []byte {
+	for ; name != until; name = w.nodes[name].link {
+		if keep != nil && !keep(w.decoded(name)) {
+			continue
+		}
+		n, v := &w.nodes[name], &w.nodes[name+1]
+		switch {
+		case !n.has(verbatim) || v.start != n.end+1:
+			dst = w.value(append(w.value(dst, name), ':'), name+1)
+		case v.bits&w.copyMask == verbatim:
+			dst = append(dst, w.text[n.start:v.end]...)
+		default:
+			dst = w.value(append(dst, w.text[n.start:v.start]...), name+1)
+		}
+		dst = append(dst, ',')
 	}
-	return append(w.value(dst, name+1), ',')
+	return dst
 }
 
 // closeWith ends a container, in place of the comma after its last part.
