@@ -1,6 +1,7 @@
 package contracthash
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -94,9 +95,13 @@ func hexSum(v canon.Value, alg canon.Algorithm, keep func(string) bool) (string,
 	if err != nil {
 		return "", err
 	}
-	var digits [2 * len(sum)]byte
-	hex.Encode(digits[:], sum[:])
+	digits := hexOf(sum)
 	return string(digits[:]), nil
+}
+
+func hexOf(sum [sha256.Size]byte) (digits [2 * sha256.Size]byte) {
+	hex.Encode(digits[:], sum[:])
+	return digits
 }
 
 // Canonical returns the text that [ActionHash] hashes.

@@ -1,6 +1,7 @@
 package contracthash
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,8 +17,12 @@ func Tools[T JSON](document T) ([]canon.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	return appendTools([]canon.Value{}, v)
+}
+
+func appendTools(tools []canon.Value, v canon.Value) ([]canon.Value, error) {
 	if v.Get("name").Exists() {
-		return []canon.Value{v}, checkNamed(v)
+		return append(tools, v), checkNamed(v)
 	}
 	if failure := v.Get("error"); failure.Kind() == canon.Object {
 		return nil, fmt.Errorf("this is an error response, not a list of tools: %.200q", failure.Get("message").Text())
@@ -30,7 +35,6 @@ func Tools[T JSON](document T) ([]canon.Value, error) {
 	if v.Kind() != canon.Array {
 		return nil, errors.New("expected a tool with a name, an array of tools, a tools/list result or its JSON-RPC response")
 	}
-	tools := make([]canon.Value, 0, min(v.Len(), 256))
 	for i, tool := range v.Elements() {
 		if err := checkNamed(tool); err != nil {
 			return nil, fmt.Errorf("tool %d of %d: %w", i+1, v.Len(), err)
@@ -49,18 +53,26 @@ type ToolHash struct {
 
 // DefinitionHashes returns the [DefinitionHash] of each of a document's [Tools].
 func DefinitionHashes[T JSON](document T, alg canon.Algorithm) ([]ToolHash, error) {
+	const usualNameLength = 24
 	return borrowed(document, func(v canon.Value) ([]ToolHash, error) {
-		tools, err := Tools(v)
+		var room [32]canon.Value
+		tools, err := appendTools(room[:0], v)
 		if err != nil {
 			return nil, err
 		}
 		hashes := make([]ToolHash, len(tools))
+		var texts strings.Builder // one allocation for all names and hashes
+		texts.Grow(len(tools) * (2*sha256.Size + usualNameLength))
 		for i, tool := range tools {
-			hash, err := hexSum(tool, alg, IsHashedField)
+			sum, err := tool.Sum(alg, IsHashedField)
 			if err != nil {
 				return nil, err
 			}
-			hashes[i] = ToolHash{strings.Clone(tool.Get("name").Text()), hash, alg}
+			digits, start := hexOf(sum), texts.Len()
+			texts.Write(digits[:])
+			texts.WriteString(tool.Get("name").Text())
+			text := texts.String()[start:]
+			hashes[i] = ToolHash{text[len(digits):], text[:len(digits)], alg}
 		}
 		return hashes, nil
 	})
