@@ -214,16 +214,40 @@ type members map[string]shape
 func open(m members) shape   { return objectOf(m, true) }
 func closed(m members) shape { return objectOf(m, false) }
 
-func objectOf(m members, allowStrangers bool) shape {
-	type member struct {
-		shape    shape
-		optional bool
+type memberRule struct {
+	name     string
+	shape    shape
+	optional bool
+}
+
+// memberRules groups rules by the length and first letter of their names, which
+// finds one sooner than a map does.
+type memberRules [32][]memberRule
+
+func (r *memberRules) group(name string) *[]memberRule {
+	if name == "" {
+		return &r[0]
 	}
-	known := map[string]member{}
+	return &r[(len(name)+int(name[0]))%len(r)]
+}
+
+func (r *memberRules) find(name string) *memberRule {
+	group := *r.group(name)
+	for i := range group {
+		if group[i].name == name {
+			return &group[i]
+		}
+	}
+	return nil
+}
+
+func objectOf(m members, allowStrangers bool) shape {
+	known := new(memberRules)
 	var required []string
 	for name, s := range m {
 		name, optional := strings.CutSuffix(name, "?")
-		known[name] = member{s, optional}
+		group := known.group(name)
+		*group = append(*group, memberRule{name, s, optional})
 		if !optional {
 			required = append(required, name)
 		}
@@ -236,8 +260,8 @@ func objectOf(m members, allowStrangers bool) shape {
 		}
 		missing := len(required)
 		for name, content := range value.Members() {
-			member, ok := known[name]
-			if !ok {
+			member := known.find(name)
+			if member == nil {
 				if allowStrangers {
 					continue
 				}
