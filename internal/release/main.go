@@ -2,8 +2,6 @@
 // with the manual and the licences. From the root of the repository:
 //
 //	go run ./internal/release [-o FOLDER] [OS/ARCH...]
-//
-// The same commit and the same Go give the same bytes.
 package main
 
 import (
