@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -78,21 +76,10 @@ func (a *app) backup(ctx context.Context, flags *storeFlags, path string, final 
 	return nil
 }
 
-// writeNewFile makes a file for its owner alone, and removes it unless it is whole and on disk.
 func writeNewFile(path string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	err := keyfile.WriteNew(path, write)
 	if errors.Is(err, fs.ErrExist) {
 		return withFix(fmt.Errorf("%s: %w", path, fs.ErrExist), "a backup never replaces a file: choose another name")
 	}
-	if err != nil {
-		return err
-	}
-	if err = write(file); err == nil {
-		err = file.Sync()
-	}
-	if err := errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	keyfile.SyncFolder(filepath.Dir(path))
-	return nil
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,15 +25,7 @@ func Create(path string, key crypto.Signer, passphrase []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(pem.Encode(file, block), file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	SyncFolder(filepath.Dir(path))
-	return nil
+	return WriteNew(path, func(to io.Writer) error { return pem.Encode(to, block) })
 }
 
 func marshal(key crypto.Signer, passphrase []byte) (*pem.Block, error) {
@@ -47,8 +40,25 @@ func marshal(key crypto.Signer, passphrase []byte) (*pem.Block, error) {
 	return ssh.MarshalPrivateKeyWithPassphrase(key, public.DID(), passphrase)
 }
 
-// SyncFolder makes a new name survive a crash. Windows neither needs nor allows it.
-func SyncFolder(path string) {
+// WriteNew makes a file for its owner alone, and removes it unless it is whole
+// and on disk. If path exists, it fails with [fs.ErrExist].
+func WriteNew(path string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = write(file); err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	syncFolder(filepath.Dir(path))
+	return nil
+}
+
+// syncFolder makes a new name survive a crash. Windows neither needs nor allows it.
+func syncFolder(path string) {
 	if folder, err := os.Open(path); err == nil {
 		_ = folder.Sync()
 		folder.Close()

@@ -12,9 +12,10 @@ import (
 const commitTimeout = 25 * time.Second
 
 var (
-	errQueueFull = &acdp.Error{Code: acdp.RateLimited, Message: "the registry is busy", RetryAfter: time.Second}
-	errSealed    = acdp.Errorf(acdp.NotAuthorized, "the registry is sealed and takes no more writes")
-	errClosed    = errors.New("the registry is closed")
+	// ErrBusy refuses work that the registry has no room for just now.
+	ErrBusy   = &acdp.Error{Code: acdp.RateLimited, Message: "the registry is busy", RetryAfter: time.Second}
+	errSealed = acdp.Errorf(acdp.NotAuthorized, "the registry is sealed and takes no more writes")
+	errClosed = errors.New("the registry is closed")
 )
 
 // A write is one request's share of a commit.
@@ -76,7 +77,7 @@ func (s *sequencer) submit(ctx context.Context, w *write) error {
 	select {
 	case s.queue <- w:
 	default:
-		return errQueueFull
+		return ErrBusy
 	}
 	select {
 	case err := <-w.done:

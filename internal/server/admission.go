@@ -26,7 +26,6 @@ const (
 )
 
 var (
-	errBusy        = &acdp.Error{Code: acdp.RateLimited, Message: "the registry is busy", RetryAfter: time.Second}
 	errBusyAddress = &acdp.Error{Code: acdp.RateLimited, Message: "too many requests from one address are in progress", RetryAfter: time.Second}
 	errBusyAnswers = &acdp.Error{Code: acdp.RateLimited, Message: "the registry is busy with other large answers", RetryAfter: time.Second}
 )
@@ -47,7 +46,7 @@ func (o *openRequests) enter(source netip.Addr) error {
 	case o.byAddress[source] >= maxOpenRequestsByAddress:
 		return errBusyAddress
 	case o.total >= maxOpenRequests:
-		return errBusy
+		return registry.ErrBusy
 	}
 	o.total++
 	o.byAddress[source]++
