@@ -60,7 +60,7 @@ func (a *app) backup(ctx context.Context, flags *storeFlags, path string, final 
 	if path == "-" {
 		err = write(a.out)
 	} else {
-		err = writeNewFile(path, write)
+		err = writeBackupFile(path, write)
 	}
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (a *app) backup(ctx context.Context, flags *storeFlags, path string, final 
 	return nil
 }
 
-func writeNewFile(path string, write func(io.Writer) error) error {
+func writeBackupFile(path string, write func(io.Writer) error) error {
 	err := keyfile.WriteNew(path, write)
 	if errors.Is(err, fs.ErrExist) {
 		return withFix(fmt.Errorf("%s: %w", path, fs.ErrExist), "a backup never replaces a file: choose another name")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/internal/backup"
+	"github.com/kedge-acdp/kedge/internal/keyfile"
 	"github.com/kedge-acdp/kedge/internal/registry"
 	"github.com/kedge-acdp/kedge/internal/store"
 	"github.com/kedge-acdp/kedge/internal/terminal"
@@ -86,7 +87,7 @@ func markRestored(path string) error {
 	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
 		return errors.New("this final backup comes from a stream, so nothing shows whether it was restored before")
 	}
-	err := writeNewFile(path+restoredSuffix, func(to io.Writer) error {
+	err := keyfile.WriteNew(path+restoredSuffix, func(to io.Writer) error {
 		_, err := fmt.Fprintln(to, "This final backup has been restored under its log id. A second store under that id would fork the log.")
 		return err
 	})

@@ -2,13 +2,12 @@
 //
 //	reg := registrytest.Start(t, registrytest.Options{})
 //	id := reg.Publish(t, registrytest.NewSigner(t), acdp.Draft{Title: "Hello", Visibility: acdp.Public})
-//	network := client.Network{Routes: reg.Routes(), RootCAs: reg.RootCAs()}
+//	network := client.Network{Routes: reg.Routes()}
 package registrytest
 
 import (
 	"cmp"
 	"crypto"
-	"crypto/x509"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -129,16 +128,6 @@ func (r *Registry) Close() { r.close() }
 
 // Routes returns the value for client.Network.Routes.
 func (r *Registry) Routes() map[string]string { return map[string]string{r.Authority(): r.URL} }
-
-// RootCAs trusts the certificate that all test registries share. Without TLS it is nil.
-func (r *Registry) RootCAs() *x509.CertPool {
-	if !r.Options.TLS {
-		return nil
-	}
-	roots := x509.NewCertPool()
-	roots.AddCert(r.server.Certificate())
-	return roots
-}
 
 // NewKey returns a new Ed25519 key.
 func NewKey(t testing.TB) crypto.Signer {
