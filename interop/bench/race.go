@@ -108,8 +108,9 @@ func newLane(r runner, texts [][]byte) lane {
 	check(r.load(texts))
 	each := must(r.time(len(texts))) / time.Duration(len(texts))
 	perLap := max(1, int(lapTime/each))
-	laps := (len(texts) + perLap - 1) / perLap
-	return lane{r, len(texts), perLap, slices.Repeat([]time.Duration{math.MaxInt64}, laps)}
+	perPass := len(texts) * max(1, perLap/len(texts))
+	laps := (perPass + perLap - 1) / perLap
+	return lane{r, perPass, perLap, slices.Repeat([]time.Duration{math.MaxInt64}, laps)}
 }
 
 func (l lane) pass() {
