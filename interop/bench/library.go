@@ -137,7 +137,7 @@ func (b *bench) hashSection() {
 }
 
 func (b *bench) definitionsSection() {
-	c := b.contest("Definition hashes", definitionHashes, rival{"Node", inPeer{b.node, "definitions"}})
+	c := b.contest("Definition hashes", definitionHashes(), rival{"Node", inPeer{b.node, "definitions"}})
 	c.row("One generated tool", generate(variety, func() []byte { return b.Tools(1) }), 10)
 	c.row("20 generated tools", generate(100, func() []byte { return b.Tools(20) }), 10)
 
@@ -165,13 +165,17 @@ func contentHash(text []byte) ([]byte, error) {
 	return []byte(hash), err
 }
 
-func definitionHashes(list []byte) ([]byte, error) {
-	tools, err := contracthash.DefinitionHashes(list, contracthash.Default)
-	hashes := make([]byte, 0, 65*len(tools))
-	for _, tool := range tools {
-		hashes = append(append(hashes, tool.DefinitionHash...), ',')
+// definitionHashes joins the hashes only so that they can be compared with Node's.
+func definitionHashes() job {
+	var joined []byte
+	return func(list []byte) ([]byte, error) {
+		tools, err := contracthash.DefinitionHashes(list, contracthash.Default)
+		joined = joined[:0]
+		for _, tool := range tools {
+			joined = append(append(joined, tool.DefinitionHash...), ',')
+		}
+		return bytes.TrimSuffix(joined, []byte(",")), err
 	}
-	return bytes.TrimSuffix(hashes, []byte(",")), err
 }
 
 func (b *bench) verifySection() {

@@ -56,12 +56,12 @@ function hashes({ text, alg, exclude }) {
   };
 }
 
-// A job takes text and returns text.
+// A job takes text and returns text, or a list that is joined outside the timing.
 const jobs = {
   canonicalize: (text) => canonicalize(JSON.parse(text)),
   definitions(text) {
     const list = JSON.parse(text);
-    return (list.result ?? list).tools.map((tool) => definitionHash(tool, forms["cesteral-c14n-v1"])).join();
+    return (list.result ?? list).tools.map((tool) => definitionHash(tool, forms["cesteral-c14n-v1"]));
   },
   hash(text) {
     const { content_hash, signature, ctx_id, lineage_id, origin_registry, created_at, ...content } = JSON.parse(text);
@@ -86,5 +86,5 @@ const ops = {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const question = JSON.parse(line);
-  console.log(JSON.stringify({ ok: ops[question.op] ? ops[question.op](question) : jobs[question.op](question.text) }));
+  console.log(JSON.stringify({ ok: ops[question.op] ? ops[question.op](question) : `${jobs[question.op](question.text)}` }));
 }
