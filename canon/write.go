@@ -2,7 +2,6 @@ package canon
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"slices"
 	"sync"
@@ -24,7 +23,8 @@ func AppendCanonical(dst, text []byte, alg Algorithm) ([]byte, error) {
 	return dst, err
 }
 
-// Append appends v's canonical form to dst. After an error it returns dst as it was.
+// Append appends v's canonical form to dst, and may overwrite dst's spare capacity.
+// After an error it returns dst as it was.
 func (v Value) Append(dst []byte, alg Algorithm) ([]byte, error) {
 	return v.AppendFiltered(dst, alg, nil)
 }
@@ -43,7 +43,7 @@ func (v Value) AppendFiltered(dst []byte, alg Algorithm, keep func(name string) 
 	w := newWriter(v, alg)
 	out := slices.Grow(dst, len(v.Raw()))
 	if keep != nil && v.Kind() == Object {
-		out = w.object(out, v.at, keep)
+		out = w.filtered(out, v.at, keep)
 	} else {
 		out = w.value(out, v.at)
 	}
@@ -51,16 +51,6 @@ func (v Value) AppendFiltered(dst []byte, alg Algorithm, keep func(name string) 
 		return dst, err
 	}
 	return out, nil
-}
-
-// Sum returns the SHA-256 of what [Value.AppendFiltered] writes.
-func (v Value) Sum(alg Algorithm, keep func(name string) bool) (sum [sha256.Size]byte, err error) {
-	buffer := buffers.Get().(*buffer)
-	defer buffer.release()
-	if buffer.text, err = v.AppendFiltered(buffer.text, alg, keep); err != nil {
-		return sum, err
-	}
-	return sha256.Sum256(buffer.text), nil
 }
 
 type buffer struct{ text []byte }
@@ -111,7 +101,10 @@ func (w *writer) value(dst []byte, at uint32) []byte {
 	}
 	switch w.text[n.start] {
 	case '{':
-		return w.object(dst, at, nil)
+		if w.cesteral && n.has(digitName) {
+			return w.indexesFirst(dst, at, nil)
+		}
+		return closeWith(w.members(append(dst, '{'), w.firstSorted(at), 0), '}')
 	case '[':
 		return w.array(dst, at)
 	case '"':
@@ -133,17 +126,25 @@ func (w *writer) array(dst []byte, array uint32) []byte {
 	return closeWith(dst, ']')
 }
 
-func (w *writer) object(dst []byte, object uint32, keep func(string) bool) []byte {
-	dst = append(dst, '{')
+// filtered writes an object with only the members that keep accepts.
+func (w *writer) filtered(dst []byte, object uint32, keep func(string) bool) []byte {
 	if w.cesteral && w.nodes[object].has(digitName) {
-		return closeWith(w.indexesFirst(dst, object, keep), '}')
+		return w.indexesFirst(dst, object, keep)
 	}
-	return closeWith(w.members(dst, w.firstSorted(object), 0, keep), '}')
+	dst = append(dst, '{')
+	unwritten := w.firstSorted(object)
+	for name := unwritten; name != 0; name = w.nodes[name].link {
+		if !keep(w.decoded(name)) {
+			dst, unwritten = w.members(dst, unwritten, name), w.nodes[name].link
+		}
+	}
+	return closeWith(w.members(dst, unwritten, 0), '}')
 }
 
-// indexesFirst writes members in JavaScript's order. RFC 8785 order already sorts
+// indexesFirst writes an object in JavaScript's order. RFC 8785 order already sorts
 // indexes of one length by value, so it takes a pass for each length.
 func (w *writer) indexesFirst(dst []byte, object uint32, keep func(string) bool) []byte {
+	dst = append(dst, '{')
 	for length := 1; length <= notAnIndex; {
 		nextLength := notAnIndex + 1
 		for name := w.firstSorted(object); name != 0; name = w.nodes[name].link {
@@ -156,31 +157,43 @@ func (w *writer) indexesFirst(dst []byte, object uint32, keep func(string) bool)
 		}
 		length = nextLength
 	}
-	return dst
+	return closeWith(dst, '}')
 }
 
 func (w *writer) member(dst []byte, name uint32) []byte {
-	return w.members(dst, name, w.nodes[name].link, nil)
+	return w.members(dst, name, w.nodes[name].link)
 }
 
 // members writes the members from one name up to another, each with a comma.
-func (w *writer) members(dst []byte, name, until uint32, keep func(string) bool) []byte {
-	for ; name != until; name = w.nodes[name].link {
-		if keep != nil && !keep(w.decoded(name)) {
-			continue
-		}
-		n, v := &w.nodes[name], &w.nodes[name+1]
+func (w *writer) members(dst []byte, name, until uint32) []byte {
+	for name != until {
+		at := name
+		v, n := &w.nodes[uint(at)+1], &w.nodes[at]
+		name = n.link
 		switch {
 		case !n.has(verbatim) || v.start != n.end+1:
-			dst = w.value(append(w.value(dst, name), ':'), name+1)
+			dst = w.value(append(w.value(dst, at), ':'), at+1)
 		case v.bits&w.copyMask == verbatim:
-			dst = append(dst, w.text[n.start:v.end]...)
+			dst = appendSpan(dst, w.text, int(n.start), int(v.end))
 		default:
-			dst = w.value(append(dst, w.text[n.start:v.start]...), name+1)
+			dst = w.value(appendSpan(dst, w.text, int(n.start), int(v.start)), at+1)
 		}
 		dst = append(dst, ',')
 	}
 	return dst
+}
+
+// appendSpan appends text[start:end]. A short span is copied with what follows it,
+// into dst's spare room, since a copy of a fixed size needs no call.
+func appendSpan(dst, text []byte, start, end int) []byte {
+	const size = 32
+	n := len(dst)
+	if end-start > size || start+size > len(text) || n+size > cap(dst) {
+		return append(dst, text[start:end]...)
+	}
+	block := [size]byte(text[start : start+size])
+	*(*[size]byte)(dst[n : n+size]) = block
+	return dst[:n+end-start]
 }
 
 // closeWith ends a container, in place of the comma after its last part.

@@ -2,6 +2,7 @@ package contracthash
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -53,26 +54,27 @@ type ToolHash struct {
 
 // DefinitionHashes returns the [DefinitionHash] of each of a document's [Tools].
 func DefinitionHashes[T JSON](document T, alg canon.Algorithm) ([]ToolHash, error) {
-	const usualNameLength = 24
+	const usualTools, usualNameLength = 32, 24
 	return borrowed(document, func(v canon.Value) ([]ToolHash, error) {
-		var room [32]canon.Value
-		tools, err := appendTools(room[:0], v)
+		tools, err := appendTools(make([]canon.Value, 0, usualTools), v)
+		if err != nil {
+			return nil, err
+		}
+		sums, err := canon.AppendSums(make([][sha256.Size]byte, 0, usualTools), tools, alg, IsHashedField)
 		if err != nil {
 			return nil, err
 		}
 		hashes := make([]ToolHash, len(tools))
 		var texts strings.Builder // one allocation for all names and hashes
 		texts.Grow(len(tools) * (2*sha256.Size + usualNameLength))
+		var digits [2 * sha256.Size]byte
 		for i, tool := range tools {
-			sum, err := tool.Sum(alg, IsHashedField)
-			if err != nil {
-				return nil, err
-			}
-			digits, start := hexOf(sum), texts.Len()
+			hex.Encode(digits[:], sums[i][:])
+			start := texts.Len()
 			texts.Write(digits[:])
 			texts.WriteString(tool.Get("name").Text())
-			text := texts.String()[start:]
-			hashes[i] = ToolHash{text[len(digits):], text[:len(digits)], alg}
+			text, hash := texts.String()[start:], &hashes[i]
+			hash.Name, hash.DefinitionHash, hash.HashAlg = text[len(digits):], text[:len(digits)], alg
 		}
 		return hashes, nil
 	})
