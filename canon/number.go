@@ -37,7 +37,7 @@ func (p *parser) number(start int) int {
 		return p.fail(first, "a number cannot have a leading zero")
 	}
 	canonical := i-first <= safeDigits && (first == start || text[first] != '0')
-	if byteAt(text, i) == '.' {
+	if is(text, i, '.') {
 		point := i
 		if i = skipDigits(text, point+1); i == point+1 {
 			return p.expected(i, "a digit after the decimal point")
@@ -99,7 +99,7 @@ func parseDecimal(digits, number []byte) decimal {
 	point := skipDigits(number, 0)
 	digits = append(digits, number[:point]...)
 	end := point
-	if byteAt(number, point) == '.' {
+	if is(number, point, '.') {
 		end = skipDigits(number, point+1)
 		digits = append(digits, number[point+1:end]...)
 	}

@@ -14,11 +14,17 @@ const (
 	highBits = eachByte * 0x80
 )
 
+// masks is a variable because an instruction can read one from memory, where a
+// 64-bit constant takes another instruction in every turn of a loop.
+var masks = struct{ two, pastSpace, backslash, one, high uint64 }{
+	eachByte * 2, eachByte * 0x21, eachByte * '\\', eachByte, highBits,
+}
+
 // specials sets the high bit of the first quote, backslash or control character among
-// a word's ASCII bytes, and of no ASCII byte before it.
+// a word's ASCII bytes, and of no ASCII byte before it. It sets only high bits.
 func specials(word uint64) uint64 {
 	// Flipping bit 1 turns the quote into 0x20 and keeps the controls below it.
-	return (word ^ eachByte*2 - eachByte*0x21) | (word ^ eachByte*'\\' - eachByte)
+	return ((word ^ masks.two - masks.pastSpace) | (word ^ masks.backslash - masks.one)) & masks.high
 }
 
 // skipPlain returns the offset of the next quote, backslash or control character,
@@ -26,7 +32,7 @@ func specials(word uint64) uint64 {
 func skipPlain(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i : i+8])
-		if found := specials(word) &^ word & highBits; found != 0 {
+		if found := specials(word) &^ word; found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
@@ -37,11 +43,11 @@ func skipPlain(text []byte, i int) int {
 }
 
 // skipASCIIWords is skipPlain, small enough to be inlined. It also stops at a byte
-// that is not ASCII, and where fewer than eight are left.
+// that is not ASCII, and where no more than eight are left.
 func skipASCIIWords(text []byte, i int) int {
-	for ; i+8 <= len(text); i += 8 {
+	for ; i >= 0 && i < len(text)-8; i += 8 { // so written, it needs no bounds check
 		// One of the two differences is negative for every byte past ASCII.
-		if found := specials(binary.LittleEndian.Uint64(text[i:i+8])) & highBits; found != 0 {
+		if found := specials(binary.LittleEndian.Uint64(text[i:])); found != 0 {
 			return i + bits.TrailingZeros64(found)>>3
 		}
 	}
@@ -52,7 +58,7 @@ func skipASCIIWords(text []byte, i int) int {
 func (p *parser) string(start, i int) int {
 	text, flags := slices.Clip(p.text), uint32(verbatim)
 	for {
-		if i = skipASCIIWords(text, i); byteAt(text, i) != '"' && byteAt(text, i) != '\\' {
+		if i = skipASCIIWords(text, i); !is(text, i, '"') && !is(text, i, '\\') {
 			rest := i
 			if i = skipPlain(text, i); !utf8.Valid(text[rest:i]) {
 				return p.fail(rest, invalidUTF8)
