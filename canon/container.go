@@ -43,7 +43,14 @@ func (p *parser) array(i int) int {
 	}
 	for count := 1; ; count++ {
 		p.reserve(i)
-		if i = p.value(i); i == failed {
+		if !is(text, i, '"') {
+			i = p.value(i)
+		} else if end := skipASCIIWords(text, i+1); is(text, end, '"') {
+			i = p.add(i, end+1, verbatim)
+		} else {
+			i = p.string(i, end)
+		}
+		if i == failed {
 			return failed
 		}
 		switch i = p.skipSpace(text, i); {

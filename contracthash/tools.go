@@ -1,6 +1,7 @@
 package contracthash
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -81,13 +82,10 @@ func DefinitionHashes[T JSON](document T, alg canon.Algorithm) ([]ToolHash, erro
 }
 
 func checkNamed(tool canon.Value) error {
-	if err := checkTool(tool); err != nil {
-		return err
+	if tool.Get("name").Text() != "" {
+		return nil
 	}
-	if tool.Get("name").Text() == "" {
-		return errors.New("a tool's name must be a string that is not empty")
-	}
-	return nil
+	return cmp.Or(checkTool(tool), errors.New("a tool's name must be a string that is not empty"))
 }
 
 // ToolsByName indexes tools. It refuses a name that occurs twice, since a call
