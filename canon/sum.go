@@ -27,19 +27,17 @@ func AppendSums(dst [][sha256.Size]byte, values []Value, alg Algorithm, keep fun
 	defer buffer.release()
 	defer hashers.Put(hasher)
 	out := slices.Grow(dst, len(values))
-	var texts [lanes][]byte
-	for len(values) > 0 {
-		group := values[:min(len(values), lanes)]
-		values = values[len(group):]
-		buffer.text = buffer.text[:0]
-		for i, v := range group {
-			start := len(buffer.text)
-			if buffer.text, err = v.AppendFiltered(buffer.text, alg, keep); err != nil {
-				return dst, err
-			}
-			texts[i] = buffer.text[start:]
+	group := make([][]byte, 0, lanes)
+	for i, v := range values {
+		start := len(buffer.text)
+		if buffer.text, err = v.AppendFiltered(buffer.text, alg, keep); err != nil {
+			return dst, err
 		}
-		out = append(out, hasher.sum(texts[:len(group)])...)
+		group = append(group, buffer.text[start:])
+		if len(group) == lanes || len(buffer.text) >= groupSize || i == len(values)-1 {
+			out = append(out, hasher.sum(group)...)
+			group, buffer.text = group[:0], buffer.text[:0]
+		}
 	}
 	return out, nil
 }
@@ -53,8 +51,9 @@ type hasher struct {
 }
 
 const (
-	lanes = 16
-	turn  = 2 * sha256.BlockSize
+	lanes     = 16
+	turn      = 2 * sha256.BlockSize
+	groupSize = 256 << 10 // so that large values are not all held at once
 )
 
 var hashers = sync.Pool{New: func() any {

@@ -14,7 +14,8 @@ import (
 func TestAppendSums(t *testing.T) {
 	var values []canon.Value
 	var want [][32]byte
-	for _, length := range rand.New(rand.NewPCG(1, 2)).Perm(600) {
+	lengths := slices.Insert(rand.New(rand.NewPCG(1, 2)).Perm(600), 300, 200_000, 100_000, 3_000_000)
+	for _, length := range lengths {
 		filler := strings.Repeat("x", length)
 		values = append(values, parse(t, `{"z": 1.0, "drop": 0, "a": "`+filler+`"}`))
 		want = append(want, sha256.Sum256([]byte(`{"a":"`+filler+`","z":1}`)))
