@@ -122,3 +122,17 @@ func TestToolsReadsEveryShape(t *testing.T) {
 		wantError(t, err, about)
 	}
 }
+
+func TestHasOrderSensitiveKeys(t *testing.T) {
+	for text, want := range map[string]bool{
+		`{"9": 0, "10": 0}`:               true,
+		`[{"a": {"$ref": 0, "1": 0}}]`:    true,
+		`[{"10": 0}, {"9": 0, "a": "1"}]`: false,
+		`{"09": 0, "010": 0}`:             false,
+		`{"$": 0, "4294967295": 0}`:       false,
+	} {
+		if got := must(contracthash.HasOrderSensitiveKeys([]byte(text))); got != want {
+			t.Errorf("HasOrderSensitiveKeys(%s) = %v", text, got)
+		}
+	}
+}
