@@ -119,6 +119,22 @@ func (v Value) Depth() int {
 	return depth + 1
 }
 
+// NestsDeeperThan reports whether more than this many arrays and objects nest in v.
+// As for [MaxDepth], and unlike in [Value.Depth], an empty one counts.
+func (v Value) NestsDeeperThan(levels int) bool {
+	if v.Kind() < Array || len(v.Raw()) < 2*(levels+1) { // a level takes two brackets
+		return false
+	}
+	deeper := levels <= 0
+	for _, member := range v.Members() {
+		deeper = deeper || member.NestsDeeperThan(levels-1)
+	}
+	for _, element := range v.Elements() {
+		deeper = deeper || element.NestsDeeperThan(levels-1)
+	}
+	return deeper
+}
+
 // Members yields an object's members in the order of the text. Names are decoded
 // as by [Value.Text].
 func (v Value) Members() iter.Seq2[string, Value] {

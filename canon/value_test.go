@@ -143,3 +143,11 @@ func TestExtended(t *testing.T) {
 		}
 	}
 }
+
+func TestNestsDeeperThan(t *testing.T) {
+	for text, levels := range map[string]int{`"[[[]]]"`: 0, `[]`: 1, `[[[]]]`: 3, `[1, {"a": {}}, [2]]`: 3, `{"a": 1, "b": [[0]]}`: 3} {
+		if v := parse(t, text); v.NestsDeeperThan(levels) || levels > 0 && !v.NestsDeeperThan(levels-1) {
+			t.Errorf("%s should nest exactly %d levels", text, levels)
+		}
+	}
+}

@@ -88,7 +88,7 @@ func newTool(definition canon.Value, alg canon.Algorithm) (Tool, error) {
 	if len(tool.Name) > MaxName {
 		return tool, fmt.Errorf("its name is longer than the limit of %d bytes", MaxName)
 	}
-	if deeperThan(definition, MaxDepth) {
+	if definition.NestsDeeperThan(MaxDepth) {
 		return tool, fmt.Errorf("%q nests deeper than the limit of %d levels", tool.Name, MaxDepth)
 	}
 	var err error
@@ -102,20 +102,6 @@ func newTool(definition canon.Value, alg canon.Algorithm) (Tool, error) {
 func digest(value canon.Value) (string, error) {
 	sum, err := value.Sum(canon.RFC8785, nil)
 	return "sha256:" + hex.EncodeToString(sum[:]), err
-}
-
-func deeperThan(value canon.Value, levels int) bool {
-	if value.Kind() < canon.Array {
-		return false
-	}
-	deeper := levels == 0
-	for _, member := range value.Members() {
-		deeper = deeper || deeperThan(member, levels-1)
-	}
-	for _, element := range value.Elements() {
-		deeper = deeper || deeperThan(element, levels-1)
-	}
-	return deeper
 }
 
 // normalize sorts tools that each name one client, and merges equal ones.

@@ -74,27 +74,10 @@ func (r *Registry) checkPolicy(request *acdp.Request) error {
 	if len(request.Type()) > maxTypeBytes {
 		return acdp.Errorf(acdp.SchemaViolation, "type must have at most %d characters at this registry", maxTypeBytes)
 	}
-	if isDeeperThan(request.Body(), maxBodyDepth) {
+	if request.Body().NestsDeeperThan(maxBodyDepth) {
 		return acdp.Errorf(acdp.SchemaViolation, "a record must be nested at most %d levels deep at this registry", maxBodyDepth)
 	}
 	return nil
-}
-
-func isDeeperThan(value canon.Value, levels int) bool {
-	if text := value.Raw(); len(text) < 2*(levels+1) || text[0] != '[' && text[0] != '{' {
-		return false
-	}
-	for _, member := range value.Members() {
-		if isDeeperThan(member, levels-1) {
-			return true
-		}
-	}
-	for _, element := range value.Elements() {
-		if isDeeperThan(element, levels-1) {
-			return true
-		}
-	}
-	return levels == 0
 }
 
 func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, record *acdp.Record, key []byte) (*Published, error) {
