@@ -33,6 +33,8 @@ func (p *parser) close(at, count, end int, flags uint32) int {
 	return end
 }
 
+// array reads strings of plain ASCII in place, as object does: a shared helper is too
+// large to be inlined.
 func (p *parser) array(i int) int {
 	if p.depth == MaxDepth {
 		return p.fail(i, tooDeep)

@@ -45,12 +45,11 @@ func (d *document) quoted(at uint32) []byte {
 }
 
 func (d *document) decoded(at uint32) string {
-	n := &d.nodes[at]
-	s := view(d.text)[n.start+1 : n.end-1]
-	if n.has(escaped) {
-		return view(appendUnescaped(make([]byte, 0, len(s)), bytesOf(s)))
+	s := d.quoted(at)
+	if d.nodes[at].has(escaped) {
+		s = appendUnescaped(make([]byte, 0, len(s)), s)
 	}
-	return s
+	return view(s)
 }
 
 // firstSorted returns the name that starts an object's RFC 8785 order, or 0.

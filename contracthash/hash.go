@@ -1,7 +1,6 @@
 package contracthash
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -95,13 +94,9 @@ func hexSum(v canon.Value, alg canon.Algorithm, keep func(string) bool) (string,
 	if err != nil {
 		return "", err
 	}
-	digits := hexOf(sum)
-	return string(digits[:]), nil
-}
-
-func hexOf(sum [sha256.Size]byte) (digits [2 * sha256.Size]byte) {
+	var digits [2 * len(sum)]byte
 	hex.Encode(digits[:], sum[:])
-	return digits
+	return string(digits[:]), nil
 }
 
 // Canonical returns the text that [ActionHash] hashes.

@@ -99,8 +99,8 @@ const lapTime = 500 * time.Microsecond
 // One best time for all would be that of the shortest texts.
 type lane struct {
 	runner
-	texts, perLap int
-	best          []time.Duration
+	perPass, perLap int // runs of the job; a pass repeats texts that would not fill a lap
+	best            []time.Duration
 }
 
 // newLane makes a first pass, which warms the runner up.
@@ -115,7 +115,7 @@ func newLane(r runner, texts [][]byte) lane {
 
 func (l lane) pass() {
 	for lap := range l.best {
-		l.best[lap] = min(l.best[lap], must(l.time(min(l.perLap, l.texts-lap*l.perLap))))
+		l.best[lap] = min(l.best[lap], must(l.time(min(l.perLap, l.perPass-lap*l.perLap))))
 	}
 }
 
@@ -123,7 +123,7 @@ func (l lane) mean() (mean time.Duration) {
 	for _, best := range l.best {
 		mean += best
 	}
-	return mean / time.Duration(l.texts)
+	return mean / time.Duration(l.perPass)
 }
 
 func agree(r, kedge runner, text []byte) error {
