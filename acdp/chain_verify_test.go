@@ -13,7 +13,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/chaintest"
+	"github.com/kedge-acdp/kedge/internal/testing/chaintest"
 )
 
 func verifyCase(c *chaintest.Case) *acdp.Chain {

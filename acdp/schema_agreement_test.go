@@ -15,7 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/vectors/schemas"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors/schemas"
 )
 
 // The seeds are valid, and between them have every member that a schema names.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/vectors"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 )
 
 func TestSeamFixture(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/vectors"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 )
 
 func TestRFC8785Pairs(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/server"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/server"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // registryURL is a registry for the examples, which have no testing.T to start one with.

@@ -13,12 +13,12 @@ import (
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func newRequest(t *testing.T, draft acdp.Draft) *acdp.Request {
 	draft.Title, draft.Visibility = "A record", acdp.Public
-	return must(draft.Sign(registrytest.NewSigner(t)))
+	return must(draft.Sign(testregistry.NewSigner(t)))
 }
 
 // losingFirstAnswer lets the registry act, and then cuts the connection.
@@ -35,8 +35,8 @@ func losingFirstAnswer() lie {
 }
 
 func TestALostAnswerMakesNoDuplicate(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	c, signer := s.anonymous(), registrytest.NewSigner(t)
+	s := newStage(t, testregistry.Options{})
+	c, signer := s.anonymous(), testregistry.NewSigner(t)
 	s.tell(losingFirstAnswer())
 	published := must(c.Publish(t.Context(), must(acdp.Draft{Title: "t", Visibility: acdp.Public}.Sign(signer))))
 	if size := must(c.Checkpoint(t.Context(), c.Authority())).Size(); size != 1 || !published.Replayed || published.Receipt == nil {
@@ -50,7 +50,7 @@ func TestALostAnswerMakesNoDuplicate(t *testing.T) {
 }
 
 func TestTheSameContentUnderANewKeyGivesTheEarlierRecord(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	first, second := s.webSigners()
 	c, draft := s.anonymous(), acdp.Draft{Title: "t", Visibility: acdp.Public}
 	earlier := must(c.Publish(t.Context(), must(draft.Sign(first))))
@@ -60,7 +60,7 @@ func TestTheSameContentUnderANewKeyGivesTheEarlierRecord(t *testing.T) {
 }
 
 func TestAnOlderRegistryGetsNoAnchorsAndNoRepeats(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	older := at("/.well-known/acdp.json", editing(func(capabilities object) {
 		capabilities["acdp_version"], capabilities["supports_idempotency_key"] = "0.2.0", false
 	}))
@@ -77,7 +77,7 @@ func TestAnOlderRegistryGetsNoAnchorsAndNoRepeats(t *testing.T) {
 }
 
 func TestABadReceiptStillTellsTheID(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	for name, edit := range map[string]func(object){
 		"missing":   func(answer object) { delete(answer, "registry_receipt") },
 		"backdated": func(answer object) { answer["created_at"] = "2020-01-01T00:00:00.000Z" },
@@ -91,7 +91,7 @@ func TestABadReceiptStillTellsTheID(t *testing.T) {
 }
 
 func TestRetryAfterIsWaitedOutWithinReason(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	for seconds, wantRequests := range map[string]int{"1": 2, "3600": 1} {
 		var told atomic.Bool
 		s.tell(at("/contexts", func(w http.ResponseWriter, r *http.Request, honest http.Handler) {
@@ -110,9 +110,9 @@ func TestRetryAfterIsWaitedOutWithinReason(t *testing.T) {
 }
 
 func TestLoginHappensOnlyWhenItMust(t *testing.T) {
-	clock := registrytest.NewClock(time.Now().Add(-24 * time.Hour))
-	s := newStage(t, registrytest.Options{Now: clock.Now})
-	producer, logins := registrytest.NewSigner(t), 0
+	clock := testregistry.NewClock(time.Now().Add(-24 * time.Hour))
+	s := newStage(t, testregistry.Options{Now: clock.Now})
+	producer, logins := testregistry.NewSigner(t), 0
 	public, private := s.publicRecord(producer, acdp.Draft{}), s.Publish(t, producer, acdp.Draft{Title: "t"})
 	c := s.client(client.Config{Login: func() (*did.Signer, error) { logins++; return producer, nil }})
 
@@ -128,14 +128,14 @@ func TestLoginHappensOnlyWhenItMust(t *testing.T) {
 	if _, err := s.anonymous().Get(t.Context(), private); !errors.Is(err, client.ErrAnonymous) || acdp.CodeOf(err) != acdp.NotFound {
 		t.Errorf("anonymous: %v", err)
 	}
-	stranger := s.client(client.Config{Login: client.As(registrytest.NewSigner(t))})
+	stranger := s.client(client.Config{Login: client.As(testregistry.NewSigner(t))})
 	if _, err := stranger.Get(t.Context(), private); errors.Is(err, client.ErrAnonymous) || acdp.CodeOf(err) != acdp.NotFound {
 		t.Errorf("a stranger: %v", err)
 	}
 }
 
 func TestLoginSignsNothingThatTheRegistryChose(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	for member, c := range map[string]struct {
 		value    string
 		succeeds bool
@@ -145,7 +145,7 @@ func TestLoginSignsNothingThatTheRegistryChose(t *testing.T) {
 		"nonce":              {"n:did:key:z:other.example:1", false},
 	} {
 		s.tell(at("/auth/challenge", editing(func(offer object) { offer[member] = c.value })))
-		err := s.client(client.Config{Login: client.As(registrytest.NewSigner(t))}).LogIn(t.Context(), s.Authority())
+		err := s.client(client.Config{Login: client.As(testregistry.NewSigner(t))}).LogIn(t.Context(), s.Authority())
 		if (err == nil) != c.succeeds || (s.count("/auth/token") == 1) != c.succeeds {
 			t.Errorf("another %s: %v", member, err)
 		}
@@ -153,8 +153,8 @@ func TestLoginSignsNothingThatTheRegistryChose(t *testing.T) {
 }
 
 func TestATokenGoesOnlyToItsRegistry(t *testing.T) {
-	home, other := newStage(t, registrytest.Options{}), newStage(t, registrytest.Options{Authority: "other.example"})
-	reader := registrytest.NewSigner(t)
+	home, other := newStage(t, testregistry.Options{}), newStage(t, testregistry.Options{Authority: "other.example"})
+	reader := testregistry.NewSigner(t)
 	id := other.publicRecord(reader, acdp.Draft{})
 	other.tell(func(w http.ResponseWriter, r *http.Request, honest http.Handler) {
 		if r.Header.Get("Authorization") != "" {

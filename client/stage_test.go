@@ -12,7 +12,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 type object = map[string]any
@@ -30,7 +30,7 @@ type lie func(w http.ResponseWriter, r *http.Request, honest http.Handler)
 // A stage is a real registry behind a handler that counts requests and can lie,
 // and a host for the DID document of one did:web producer.
 type stage struct {
-	*registrytest.Registry
+	*testregistry.Registry
 	t       *testing.T
 	didHost *httptest.Server
 
@@ -43,7 +43,7 @@ type stage struct {
 
 const webProducer = "did:web:producer.example"
 
-func newStage(t *testing.T, options registrytest.Options) *stage {
+func newStage(t *testing.T, options testregistry.Options) *stage {
 	s := &stage{t: t}
 	s.didHost = httptest.NewServer(s.watch(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		s.mu.Lock()
@@ -54,7 +54,7 @@ func newStage(t *testing.T, options registrytest.Options) *stage {
 	t.Cleanup(s.didHost.Close)
 	options.WrapHandler = s.watch
 	options.Resolver = must(client.NewResolver(s.network()))
-	s.Registry = registrytest.Start(t, options)
+	s.Registry = testregistry.Start(t, options)
 	return s
 }
 
@@ -94,8 +94,8 @@ func (s *stage) noted(text string) bool {
 
 // webSigners returns two current keys of the did:web producer.
 func (s *stage) webSigners() (first, second *did.Signer) {
-	first = must(registrytest.NewSigner(s.t).As(webProducer, ""))
-	second = must(registrytest.NewSigner(s.t).As(webProducer, ""))
+	first = must(testregistry.NewSigner(s.t).As(webProducer, ""))
+	second = must(testregistry.NewSigner(s.t).As(webProducer, ""))
 	s.hostKeys(first.Method(), second.Method())
 	return first, second
 }

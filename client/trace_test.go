@@ -16,7 +16,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func (s *stage) derived(signer *did.Signer, sources ...acdp.ID) acdp.ID {
@@ -43,7 +43,7 @@ func wantNode(t *testing.T, trace *client.Trace, id acdp.ID, verdict acdp.ChainV
 }
 
 func twoRegistries(t *testing.T) (home, abroad *stage, newClient func() *client.Client) {
-	home, abroad = newStage(t, registrytest.Options{}), newStage(t, registrytest.Options{Authority: "abroad.example"})
+	home, abroad = newStage(t, testregistry.Options{}), newStage(t, testregistry.Options{Authority: "abroad.example"})
 	return home, abroad, func() *client.Client {
 		return home.client(client.Config{Network: client.Network{Routes: abroad.Routes()}})
 	}
@@ -52,7 +52,7 @@ func twoRegistries(t *testing.T) (home, abroad *stage, newClient func() *client.
 func TestTraceAcrossRegistries(t *testing.T) {
 	home, abroad, newClient := twoRegistries(t)
 	web, _ := home.webSigners()
-	signer := registrytest.NewSigner(t)
+	signer := testregistry.NewSigner(t)
 	var sources []acdp.ID
 	for range 40 {
 		sources = append(sources, abroad.derived(signer), home.derived(web))
@@ -78,7 +78,7 @@ func TestTraceAcrossRegistries(t *testing.T) {
 }
 
 func TestTraceFindsRevocations(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	stolen, sound := s.webSigners()
 	source := s.derived(stolen)
 	root := s.derived(sound, source)
@@ -95,7 +95,7 @@ func TestTraceFindsRevocations(t *testing.T) {
 func TestTraceTakesNoOutageForAnAnswer(t *testing.T) {
 	home, abroad, newClient := twoRegistries(t)
 	web, _ := home.webSigners()
-	signer := registrytest.NewSigner(t)
+	signer := testregistry.NewSigner(t)
 	foreign, hosted, private := abroad.derived(signer), home.derived(web), home.Publish(t, signer, acdp.Draft{Title: "Private"})
 	root := home.derived(signer, foreign, hosted, private)
 
@@ -112,15 +112,15 @@ func TestTraceTakesNoOutageForAnAnswer(t *testing.T) {
 }
 
 func TestTraceOfALyingRegistry(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	signer := registrytest.NewSigner(t)
+	s := newStage(t, testregistry.Options{})
+	signer := testregistry.NewSigner(t)
 	root, other := s.derived(signer), s.derived(signer)
 	traced := func(lie lie) *client.Trace {
 		s.tell(lie)
 		return traceOf(t, s.anonymous(), root, client.TraceOptions{})
 	}
 
-	another := serving(s.Read(t, "", registrytest.Path(other)).Body)
+	another := serving(s.Read(t, "", testregistry.Path(other)).Body)
 	wantNode(t, traced(at("/contexts/acdp", another)), root, acdp.ChainRefused, "identity mismatch", "key_revocation unknown", "registry_receipt invalid")
 	wrongLeaf := editing(func(proof object) { proof["leaf_index"] = 1 })
 	wantNode(t, traced(at("/log/proof", wrongLeaf)), root, acdp.ChainUnknown, "log invalid")
@@ -135,9 +135,9 @@ func TestTraceOfALyingRegistry(t *testing.T) {
 }
 
 func TestTraceGuardsAddressesFromRecords(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	const inside = acdp.ID("acdp://inside.example/00000000-0000-4000-8000-000000000001")
-	root := s.derived(registrytest.NewSigner(t), inside)
+	root := s.derived(testregistry.NewSigner(t), inside)
 	c := s.client(client.Config{Network: client.Network{
 		LookupIP: func(context.Context, string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr("10.0.0.1")}, nil
@@ -158,7 +158,7 @@ func TestTraceGuardsAddressesFromRecords(t *testing.T) {
 // TestFed010 plays the three cases of the fixture fed-010: a cut walk says so.
 func TestFed010(t *testing.T) {
 	home, abroad, newClient := twoRegistries(t)
-	signer := registrytest.NewSigner(t)
+	signer := testregistry.NewSigner(t)
 	var wide, deep []acdp.ID
 	for range 12 {
 		wide, deep = append(wide, abroad.derived(signer)), append(deep, abroad.derived(signer, deep[max(len(deep)-1, 0):]...))

@@ -19,13 +19,13 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/parallel"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func TestALyingRegistry(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	producer, c := registrytest.NewSigner(t), s.anonymous()
+	s := newStage(t, testregistry.Options{})
+	producer, c := testregistry.NewSigner(t), s.anonymous()
 	id, other := s.publicRecord(producer, acdp.Draft{}), s.publicRecord(producer, acdp.Draft{Title: "Another"})
 	must(c.Retract(t.Context(), producer, id, ""))
 	must(c.Republish(t.Context(), producer, id, ""))
@@ -46,8 +46,8 @@ func TestALyingRegistry(t *testing.T) {
 		want  acdp.Outcome
 	}{
 		"no lie":         {nil, client.StageHistory, acdp.Passed},
-		"another record": {at(record, serving(s.Read(t, "", registrytest.Path(other)).Body)), acdp.StageSchema, acdp.Failed},
-		"a bare body":    {at(record, serving(s.Read(t, "", registrytest.Path(id)+"/body").Body)), acdp.StageSchema, acdp.Failed},
+		"another record": {at(record, serving(s.Read(t, "", testregistry.Path(other)).Body)), acdp.StageSchema, acdp.Failed},
+		"a bare body":    {at(record, serving(s.Read(t, "", testregistry.Path(id)+"/body").Body)), acdp.StageSchema, acdp.Failed},
 		"no receipt":     {at(record, editing(func(e object) { delete(e, "registry_receipt") })), acdp.StageReceipt, acdp.Failed},
 		"another proof": {
 			at("/log/proof", serving(s.Read(t, "", "/log/proof?ctx_id="+url.QueryEscape(string(other))).Body)), acdp.StageLog, acdp.Failed,
@@ -73,8 +73,8 @@ func TestALyingRegistry(t *testing.T) {
 }
 
 func TestASavedRecordIsHeldAgainstTheRegistry(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	producer, c := registrytest.NewSigner(t), s.anonymous()
+	s := newStage(t, testregistry.Options{})
+	producer, c := testregistry.NewSigner(t), s.anonymous()
 	id := s.publicRecord(producer, acdp.Draft{})
 	before := must(c.Get(t.Context(), id)).JSON()
 	wantOutcome(t, c.VerifyDocument(t.Context(), must(acdp.Parse(before))), acdp.StageLog, acdp.Passed)
@@ -90,9 +90,9 @@ func TestASavedRecordIsHeldAgainstTheRegistry(t *testing.T) {
 }
 
 func TestAnOldHead(t *testing.T) {
-	clock := registrytest.NewClock(time.Now())
-	s := newStage(t, registrytest.Options{Now: clock.Now})
-	producer, c := registrytest.NewSigner(t), s.client(client.Config{Now: clock.Now})
+	clock := testregistry.NewClock(time.Now())
+	s := newStage(t, testregistry.Options{Now: clock.Now})
+	producer, c := testregistry.NewSigner(t), s.client(client.Config{Now: clock.Now})
 	first := must(c.Get(t.Context(), s.publicRecord(producer, acdp.Draft{})))
 	current := func() *acdp.Report { return c.Current(t.Context(), c.Authority(), first.Lineage()) }
 	path := "/lineages/" + url.QueryEscape(string(first.Lineage())) + "/current"
@@ -114,8 +114,8 @@ func TestAnOldHead(t *testing.T) {
 }
 
 func TestRevocationIsFoundAndNeverForgotten(t *testing.T) {
-	clock := registrytest.NewClock(time.Now().Add(-time.Hour))
-	s := newStage(t, registrytest.Options{Now: clock.Now})
+	clock := testregistry.NewClock(time.Now().Add(-time.Hour))
+	s := newStage(t, testregistry.Options{Now: clock.Now})
 	stolen, spare := s.webSigners()
 	c := s.client(client.Config{Now: clock.Now})
 	before := s.publicRecord(stolen, acdp.Draft{Title: "Before"})
@@ -145,8 +145,8 @@ func TestRevocationIsFoundAndNeverForgotten(t *testing.T) {
 }
 
 func TestARestoredRegistryIsAFork(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	producer, memory := registrytest.NewSigner(t), client.Config{LogFolder: t.TempDir()}
+	s := newStage(t, testregistry.Options{})
+	producer, memory := testregistry.NewSigner(t), client.Config{LogFolder: t.TempDir()}
 	id := s.publicRecord(producer, acdp.Draft{})
 	s.Close()
 	backup := s.Options
@@ -176,14 +176,14 @@ func TestARestoredRegistryIsAFork(t *testing.T) {
 		s.publicRecord(producer, acdp.Draft{Title: fmt.Sprint("Instead ", size)})
 	}
 
-	s = newStage(t, registrytest.Options{})
+	s = newStage(t, testregistry.Options{})
 	if must(s.client(memory).Get(t.Context(), s.publicRecord(producer, acdp.Draft{}))); !s.noted("changed its log id") {
 		t.Error("a new log was not reported")
 	}
 }
 
 func TestManyRecordsShareTheirLookUps(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	producer, _ := s.webSigners()
 	numbers := make([]int, 1000)
 	for n := range numbers {
@@ -208,7 +208,7 @@ func TestManyRecordsShareTheirLookUps(t *testing.T) {
 }
 
 func TestCheckData(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
+	s := newStage(t, testregistry.Options{})
 	host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/data" {
 			http.NotFound(w, r)
@@ -242,7 +242,7 @@ func TestCheckData(t *testing.T) {
 		{acdp.DataRef{Location: "https://intranet.example/data", Hash: hash}, acdp.Undecided},
 		{acdp.DataRef{Location: "file:///etc/hostname", Hash: hash}, acdp.Undecided},
 	} {
-		report := c.Verify(t.Context(), s.publicRecord(registrytest.NewSigner(t), acdp.Draft{DataRefs: []acdp.DataRef{test.ref}}))
+		report := c.Verify(t.Context(), s.publicRecord(testregistry.NewSigner(t), acdp.Draft{DataRefs: []acdp.DataRef{test.ref}}))
 		c.CheckData(t.Context(), report)
 		wantOutcome(t, report, client.StageData, test.want)
 		wantOutcome(t, report, acdp.StageSignature, acdp.Passed)

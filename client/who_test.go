@@ -12,7 +12,7 @@ import (
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func wantSigners(t *testing.T, answer *client.Answer, signers ...*did.Signer) {
@@ -27,10 +27,10 @@ func wantSigners(t *testing.T, answer *client.Answer, signers ...*did.Signer) {
 }
 
 func TestWhoCountsOnlyWhatStands(t *testing.T) {
-	s, other := newStage(t, registrytest.Options{}), newStage(t, registrytest.Options{Authority: "other.example"})
+	s, other := newStage(t, testregistry.Options{}), newStage(t, testregistry.Options{Authority: "other.example"})
 	c := s.client(client.Config{Network: client.Network{Routes: other.Routes()}})
 	vouch := func(at *stage, change func(*acdp.Draft)) (*did.Signer, acdp.ID) {
-		signer, draft := registrytest.NewSigner(t), anchoring(artifact)
+		signer, draft := testregistry.NewSigner(t), anchoring(artifact)
 		if change != nil {
 			change(&draft)
 		}
@@ -71,8 +71,8 @@ func TestWhoCountsOnlyWhatStands(t *testing.T) {
 }
 
 func TestALyingRegistryAddsNobody(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	voucher, bystander := registrytest.NewSigner(t), registrytest.NewSigner(t)
+	s := newStage(t, testregistry.Options{})
+	voucher, bystander := testregistry.NewSigner(t), testregistry.NewSigner(t)
 	s.publicRecord(voucher, anchoring(artifact))
 	s.publicRecord(bystander, anchoring(anchor.NewDigest(artifact.Scheme, [32]byte{2})))
 	listsEverything := at("/anchors", serving(s.Read(t, "", "/contexts/search").Body))
@@ -90,8 +90,8 @@ func TestALyingRegistryAddsNobody(t *testing.T) {
 }
 
 func TestWhoScansWhereThereIsNoLookUp(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	signer := registrytest.NewSigner(t)
+	s := newStage(t, testregistry.Options{})
+	signer := testregistry.NewSigner(t)
 	s.publicRecord(signer, anchoring(artifact))
 	s.publicRecord(signer, acdp.Draft{})
 	s.tell(at("/.well-known/acdp.json", editing(func(c object) { delete(c, "kedge_anchor_lookup") })))
@@ -106,8 +106,8 @@ func TestWhoScansWhereThereIsNoLookUp(t *testing.T) {
 }
 
 func TestSearchFollowsPagesAndChecksWhatItIsGiven(t *testing.T) {
-	s := newStage(t, registrytest.Options{})
-	signer := registrytest.NewSigner(t)
+	s := newStage(t, testregistry.Options{})
+	signer := testregistry.NewSigner(t)
 	var want []acdp.ID
 	for n := range 230 {
 		want = append(want, s.publicRecord(signer, acdp.Draft{Title: fmt.Sprint("Straße & co ", n), Tags: []string{"kept"}}))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
-	"github.com/kedge-acdp/kedge/internal/vectors"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 )
 
 func must[T any](value T, err error) T {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/vectors"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 )
 
 func fixture(t *testing.T, name string) canon.Value {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
-	"github.com/kedge-acdp/kedge/internal/vectors"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 

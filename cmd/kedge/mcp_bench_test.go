@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kedge-acdp/kedge/internal/mcp/mcptest"
+	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 )
 
 // BenchmarkGuard makes the same call in turn to a server that does no work:

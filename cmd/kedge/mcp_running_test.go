@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kedge-acdp/kedge/internal/mcp/mcptest"
+	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 )
 
 func TestARunningGuardFollowsItsApprovals(t *testing.T) {

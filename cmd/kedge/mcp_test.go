@@ -14,7 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/kedge-acdp/kedge/internal/mcp/mcptest"
+	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 )
 
 // In a transcript, "kedge mcptest-server SPEC_FILE" is an MCP server on stdio.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kedge-acdp/kedge/internal/backup"
-	"github.com/kedge-acdp/kedge/internal/keyfile"
 	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/registry/backup"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 func (a *app) backupCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/keyfile"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // identityFlags say who signs.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/keyfile"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 type keygenFlags struct {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 )
 

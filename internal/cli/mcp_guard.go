@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/guard"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/guard"
+	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
 	"github.com/kedge-acdp/kedge/internal/terminal"
-	"github.com/kedge-acdp/kedge/internal/toolresult"
 )
 
 // How often a guard reads its approvals again, unless --refresh says otherwise.

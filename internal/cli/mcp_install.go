@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
-	"github.com/kedge-acdp/kedge/internal/mcpconfig"
+	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 )
 

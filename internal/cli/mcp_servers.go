@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/mcpconfig"
+	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 

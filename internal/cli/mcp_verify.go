@@ -14,10 +14,10 @@ import (
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
-	"github.com/kedge-acdp/kedge/internal/attestation"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
 	"github.com/kedge-acdp/kedge/internal/terminal"
-	"github.com/kedge-acdp/kedge/internal/toolresult"
 )
 
 func (a *app) mcpVerifyCommand() *cobra.Command {

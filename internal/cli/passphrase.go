@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/kedge-acdp/kedge/internal/keyfile"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/internal/textfile"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 const passphraseAttempts = 3

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kedge-acdp/kedge/internal/backup"
-	"github.com/kedge-acdp/kedge/internal/keyfile"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/backup"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // restoredSuffix names the file that marks a final backup as used.

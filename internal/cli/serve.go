@@ -15,11 +15,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kedge-acdp/kedge/client"
-	"github.com/kedge-acdp/kedge/internal/keyfile"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/server"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/server"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // registryKeyFile is the key that the authority localhost gets in its data folder.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/backup"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/backup"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // version is the tag or the commit that Go stamped into the binary.

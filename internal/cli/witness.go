@@ -16,10 +16,10 @@ import (
 
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/keyfile"
-	"github.com/kedge-acdp/kedge/internal/server"
+	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/internal/witness"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 const witnessKeyFile = "witness.key"

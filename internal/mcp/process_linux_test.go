@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
-	"github.com/kedge-acdp/kedge/internal/mcp/mcptest"
+	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 )
 
 func TestAHungServerLeavesNoProcess(t *testing.T) {

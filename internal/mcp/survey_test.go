@@ -15,7 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
-	"github.com/kedge-acdp/kedge/internal/mcp/mcptest"
+	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/backup"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/backup"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // Progress hears how many records of a total are done.

@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/backup"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/store"
-	"github.com/kedge-acdp/kedge/internal/store/storetest"
+	"github.com/kedge-acdp/kedge/internal/registry/backup"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/storetest"
 )
 
 func (n node) backup(final bool) []byte {

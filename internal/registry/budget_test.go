@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 // The tests are the proxy, and name their clients in this header. Nothing is sent to those addresses.
 const from = "X-Forwarded-For"
 
-func limited(t *testing.T, o options) (node, *registrytest.Clock) {
-	clock := registrytest.NewClock(time.Now())
+func limited(t *testing.T, o options) (node, *testregistry.Clock) {
+	clock := testregistry.NewClock(time.Now())
 	o.Now, o.TrustedProxies = clock.Now, []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
 	return start(t, o), clock
 }
@@ -32,7 +32,7 @@ func accepted(count int, request func(i int) response) (passed int) {
 
 func TestAgentBudgetRefills(t *testing.T) {
 	n, clock := limited(t, options{PublishRate: 3})
-	request := signed(registrytest.NewSigner(t), public("x"))
+	request := signed(testregistry.NewSigner(t), public("x"))
 	if got := accepted(3, func(int) response { return n.post(request) }); got != 3 {
 		t.Fatalf("%d were accepted", got)
 	}
@@ -40,14 +40,14 @@ func TestAgentBudgetRefills(t *testing.T) {
 	if expect(t, refused, 429, acdp.RateLimited); refused.Header.Get("Retry-After") != "20" {
 		t.Errorf("Retry-After: %s", refused.Header.Get("Retry-After"))
 	}
-	expect(t, n.post(signed(registrytest.NewSigner(t), public("x"))), 201, "")
+	expect(t, n.post(signed(testregistry.NewSigner(t), public("x"))), 201, "")
 	clock.Advance(20 * time.Second)
 	expect(t, n.post(request), 201, "")
 }
 
 func TestNobodyElseSpendsAnAgentsBudget(t *testing.T) {
 	n, _ := limited(t, options{PublishRate: 2})
-	victim := registrytest.NewSigner(t)
+	victim := testregistry.NewSigner(t)
 	request := signed(victim, public("x"))
 	accepted(4, func(int) response { return n.post(forged(victim, request), from, "192.0.2.1") })
 	accepted(20, func(int) response { return n.post(request, from, "192.0.2.2") })
@@ -63,7 +63,7 @@ func TestFreshKeysShareTheirAddresssBudget(t *testing.T) {
 		"one IPv6 network":     func(i int) string { return fmt.Sprint("2001:db8::", i+1) },
 		"with invented others": func(i int) string { return fmt.Sprintf("198.51.100.%d, 192.0.2.2", i) },
 	} {
-		got := accepted(12, func(i int) response { return n.post(signed(registrytest.NewSigner(t), public("x")), from, address(i)) })
+		got := accepted(12, func(i int) response { return n.post(signed(testregistry.NewSigner(t), public("x")), from, address(i)) })
 		if got != 8 {
 			t.Errorf("%s: %d were accepted", name, got)
 		}
@@ -74,7 +74,7 @@ func TestListedProducersBehindOneAddressEachHaveTheirBudget(t *testing.T) {
 	var o options
 	var requests [][]byte
 	for range 10 {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		o.Producers, requests = append(o.Producers, signer.DID()), append(requests, signed(signer, public("x")))
 	}
 	o.PublishRate = 2
@@ -89,7 +89,7 @@ func TestReadBudgets(t *testing.T) {
 	read := func(token, address string) response {
 		return n.Do(t, http.MethodGet, "/contexts/search", nil, "Authorization", token, from, address)
 	}
-	token := "Bearer " + n.LogIn(t, registrytest.NewSigner(t))
+	token := "Bearer " + n.LogIn(t, testregistry.NewSigner(t))
 	for name, test := range map[string]struct {
 		request func(i int) response
 		want    int
@@ -97,7 +97,7 @@ func TestReadBudgets(t *testing.T) {
 		"anonymous":      {func(int) response { return read("", "192.0.2.1") }, 2},
 		"bad tokens":     {func(int) response { return read("Bearer x", "192.0.2.2") }, 2},
 		"a reader roams": {func(i int) response { return read(token, fmt.Sprint("198.51.100.", i)) }, 2},
-		"fresh readers":  {func(int) response { return read("Bearer "+n.LogIn(t, registrytest.NewSigner(t)), "192.0.2.3") }, 8},
+		"fresh readers":  {func(int) response { return read("Bearer "+n.LogIn(t, testregistry.NewSigner(t)), "192.0.2.3") }, 8},
 	} {
 		if got := accepted(12, test.request); got != test.want {
 			t.Errorf("%s: %d were accepted, want %d", name, got, test.want)
@@ -106,7 +106,7 @@ func TestReadBudgets(t *testing.T) {
 }
 
 func TestForwardedAddressNeedsATrustedProxy(t *testing.T) {
-	n := start(t, options{ReadRate: 2, Now: registrytest.NewClock(time.Now()).Now})
+	n := start(t, options{ReadRate: 2, Now: testregistry.NewClock(time.Now()).Now})
 	got := accepted(5, func(i int) response {
 		return n.Do(t, http.MethodGet, "/log/checkpoint", nil, from, fmt.Sprint("192.0.2.", i))
 	})

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // A check lists this many problems and this many producers, and counts the rest.

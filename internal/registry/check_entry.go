@@ -10,7 +10,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cache"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // examined is an entry after the checks that need no other entry's result.

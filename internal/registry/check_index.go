@@ -4,7 +4,7 @@ import (
 	"context"
 	"hash/maphash"
 
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 const postingRanges = 1 << 16

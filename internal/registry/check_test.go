@@ -11,8 +11,8 @@ import (
 
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/store"
-	"github.com/kedge-acdp/kedge/internal/store/storetest"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/storetest"
 )
 
 // A harm damages the world.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // An Envelope is a record as the registry serves it. Its documents are canonical JSON.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kedge-acdp/kedge/internal/keyfile"
-	"github.com/kedge-acdp/kedge/internal/store"
-	"github.com/kedge-acdp/kedge/internal/store/storetest"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/storetest"
+	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // Each folder in testdata/stores holds the world as one release wrote it. Never

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 var (

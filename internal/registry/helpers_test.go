@@ -11,26 +11,26 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
-	"github.com/kedge-acdp/kedge/internal/store"
-	"github.com/kedge-acdp/kedge/internal/store/storetest"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/storetest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 type (
 	object   = map[string]any
-	options  = registrytest.Options
-	response = registrytest.Response
+	options  = testregistry.Options
+	response = testregistry.Response
 )
 
 const missingID = acdp.ID("acdp://localhost/00000000-0000-4000-8000-000000000000")
 
 // node is a registry with the calls that these tests make of it.
 type node struct {
-	*registrytest.Registry
+	*testregistry.Registry
 	t *testing.T
 }
 
-func start(t *testing.T, o options) node { return node{registrytest.Start(t, o), t} }
+func start(t *testing.T, o options) node { return node{testregistry.Start(t, o), t} }
 
 // onBoth runs a test against a registry on each database, and then checks the store.
 func onBoth(t *testing.T, o options, test func(t *testing.T, n node)) {
@@ -94,7 +94,7 @@ func (n node) event(signer *did.Signer, id acdp.ID, kind acdp.EventType) []byte 
 func (n node) send(id acdp.ID, kind acdp.EventType, event []byte) response {
 	n.t.Helper()
 	endpoint := map[acdp.EventType]string{acdp.Retraction: "/retract", acdp.Republication: "/republish"}[kind]
-	return n.Do(n.t, http.MethodPost, registrytest.Path(id)+endpoint, event)
+	return n.Do(n.t, http.MethodPost, testregistry.Path(id)+endpoint, event)
 }
 
 func (n node) act(signer *did.Signer, id acdp.ID, kind acdp.EventType) response {

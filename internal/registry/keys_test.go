@@ -6,15 +6,15 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func TestRotationKeepsOldReceipts(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, old node) {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		before := old.Publish(t, signer, public("before"))
 		rotated := old.Options
-		rotated.Key = registrytest.NewKey(t)
+		rotated.Key = testregistry.NewKey(t)
 		_, err := registry.New(t.Context(), registry.Config{Store: old.Store, Authority: old.Authority(), Key: rotated.Key})
 		if !errors.Is(err, registry.ErrOtherKey) {
 			t.Fatalf("a new key without RotateKey: %v", err)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // maxRepublications keeps an envelope, which holds every event, small. It never

@@ -8,13 +8,13 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func TestEventsAlternateAndCarryReceipts(t *testing.T) {
-	clock := registrytest.NewClock(time.Now())
+	clock := testregistry.NewClock(time.Now())
 	onBoth(t, options{Now: clock.Now}, func(t *testing.T, n node) {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		id := n.Publish(t, signer, public("x"))
 		expect(t, n.act(signer, id, acdp.Republication), 409, acdp.InvalidLifecycleTransition)
 
@@ -43,7 +43,7 @@ func TestEventsAlternateAndCarryReceipts(t *testing.T) {
 }
 
 func TestEventRefusalsHideAPrivateRecord(t *testing.T) {
-	n, signer, stranger := start(t, options{}), registrytest.NewSigner(t), registrytest.NewSigner(t)
+	n, signer, stranger := start(t, options{}), testregistry.NewSigner(t), testregistry.NewSigner(t)
 	open, hidden := n.Publish(t, signer, public("x")), n.Publish(t, signer, acdp.Draft{Title: "x"})
 	for _, test := range []struct {
 		event  func(acdp.ID) []byte
@@ -69,19 +69,19 @@ func TestEventRefusalsHideAPrivateRecord(t *testing.T) {
 }
 
 func TestOldEventDoesNotOpenAPrivateRecord(t *testing.T) {
-	n, signer := start(t, options{}), registrytest.NewSigner(t)
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
 	for _, actor := range []*did.Signer{signer, n.Operator} {
 		id := n.Publish(t, signer, acdp.Draft{Title: "private"})
 		event := n.event(actor, id, acdp.Retraction)
 		expect(t, n.send(id, acdp.Retraction, event), 200, "")
 		expect(t, n.send(id, acdp.Retraction, event), 404, acdp.NotFound)
-		expect(t, n.Do(t, "POST", registrytest.Path(id)+"/retract", event, "Authorization", "Bearer "+n.LogIn(t, actor)), 200, "")
+		expect(t, n.Do(t, "POST", testregistry.Path(id)+"/retract", event, "Authorization", "Bearer "+n.LogIn(t, actor)), 200, "")
 	}
 }
 
 func TestHistoryIsBoundedAndEveryReadOfItIsWhole(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, n node) {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		id := n.Publish(t, signer, public("x"))
 		done := make(chan bool)
 		go func() {
@@ -99,7 +99,7 @@ func TestHistoryIsBoundedAndEveryReadOfItIsWhole(t *testing.T) {
 				return
 			default:
 			}
-			envelope := n.Read(t, "", registrytest.Path(id)).JSON
+			envelope := n.Read(t, "", testregistry.Path(id)).JSON
 			if events := envelope.Get("registry_state").Get("lifecycle_events").Len(); (events%2 == 1) != (statusIn(envelope) == acdp.Retracted) {
 				t.Errorf("%s after %d events", statusIn(envelope), events)
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // CurrentSize stands for the size of the log at the time of a call.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func hashIn(value canon.Value) tlog.Hash {
@@ -27,7 +27,7 @@ func hashesIn(array canon.Value) (hashes []tlog.Hash) {
 func TestEveryProofFitsTheCheckpointsThatWereServed(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, n node) {
 		const size = 11
-		nodes, signer := []node{n, start(t, n.Options)}, registrytest.NewSigner(t)
+		nodes, signer := []node{n, start(t, n.Options)}, testregistry.NewSigner(t)
 		root := func() tlog.Hash { return hashIn(n.Read(t, "", "/log/checkpoint").JSON.Get("root_hash")) }
 		roots := []tlog.Hash{root()}
 		if acdp.FormatHash(roots[0]) != digest("") {
@@ -59,7 +59,7 @@ func TestEveryProofFitsTheCheckpointsThatWereServed(t *testing.T) {
 }
 
 func TestMalformedLogRequests(t *testing.T) {
-	n, signer := start(t, options{}), registrytest.NewSigner(t)
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
 	n.Publish(t, signer, public("first"))
 	id := string(n.Publish(t, signer, public("second")))
 	for _, query := range []string{
@@ -74,7 +74,7 @@ func TestMalformedLogRequests(t *testing.T) {
 }
 
 func TestEntriesComeInPages(t *testing.T) {
-	n, request := start(t, options{}), signed(registrytest.NewSigner(t), public("x"))
+	n, request := start(t, options{}), signed(testregistry.NewSigner(t), public("x"))
 	for range 10 {
 		race(26, func(int) response { return n.post(request) })
 	}

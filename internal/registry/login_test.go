@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func (n node) answer(answer []byte) response {
@@ -17,10 +17,10 @@ func (n node) answer(answer []byte) response {
 }
 
 func TestNodesShareChallengesAndTokens(t *testing.T) {
-	clock := registrytest.NewClock(time.Now())
+	clock := testregistry.NewClock(time.Now())
 	onBoth(t, options{Now: clock.Now}, func(t *testing.T, n node) {
-		nodes, signer := []node{n, start(t, n.Options)}, registrytest.NewSigner(t)
-		path := registrytest.Path(n.Publish(t, signer, acdp.Draft{Title: "private"}))
+		nodes, signer := []node{n, start(t, n.Options)}, testregistry.NewSigner(t)
+		path := testregistry.Path(n.Publish(t, signer, acdp.Draft{Title: "private"}))
 		answer := must(n.Challenge(t, signer.DID()).Answer(signer))
 		if _, statuses := race(8, func(i int) response { return nodes[i%2].answer(answer) }); statuses[200] != 1 || statuses[403] != 7 {
 			t.Errorf("one challenge, eight times: %v", statuses)
@@ -34,8 +34,8 @@ func TestNodesShareChallengesAndTokens(t *testing.T) {
 }
 
 func TestLoginRefusals(t *testing.T) {
-	clock := registrytest.NewClock(time.Now())
-	n, signer, stranger := start(t, options{Now: clock.Now}), registrytest.NewSigner(t), registrytest.NewSigner(t)
+	clock := testregistry.NewClock(time.Now())
+	n, signer, stranger := start(t, options{Now: clock.Now}), testregistry.NewSigner(t), testregistry.NewSigner(t)
 	for name, change := range map[string]func(*acdp.Challenge){
 		"made-up nonce":            func(c *acdp.Challenge) { c.Nonce = "abc" },
 		"another agent's nonce":    func(c *acdp.Challenge) { c.Nonce = n.Challenge(t, stranger.DID()).Nonce },
@@ -56,8 +56,8 @@ func TestLoginRefusals(t *testing.T) {
 }
 
 func TestForgedTokensAreRefused(t *testing.T) {
-	n, signer := start(t, options{}), registrytest.NewSigner(t)
-	own, other := strings.Split(n.LogIn(t, signer), "."), strings.Split(n.LogIn(t, registrytest.NewSigner(t)), ".")
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
+	own, other := strings.Split(n.LogIn(t, signer), "."), strings.Split(n.LogIn(t, testregistry.NewSigner(t)), ".")
 	for _, token := range []string{
 		"nonsense",
 		own[0] + "." + other[1] + "." + own[2],

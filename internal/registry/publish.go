@@ -8,7 +8,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/backup"
+	"github.com/kedge-acdp/kedge/internal/registry/backup"
 )
 
 // The schema puts no bound on a type, and every match of a search must fit a page.

@@ -12,7 +12,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func TestPublishedRecordVerifiesAtEveryStage(t *testing.T) {
@@ -32,7 +32,7 @@ func TestPublishedRecordVerifiesAtEveryStage(t *testing.T) {
 }
 
 func TestRefusedPublishStoresNothing(t *testing.T) {
-	n, signer := start(t, options{}), registrytest.NewSigner(t)
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
 	good := signed(signer, public("good"))
 	for name, test := range map[string]struct {
 		request []byte
@@ -69,12 +69,12 @@ func (r *countingResolver) Resolve(ctx context.Context, id string) (*did.Documen
 }
 
 func webSigner(t *testing.T) (*did.Signer, *countingResolver) {
-	signer := must(registrytest.NewSigner(t).As("did:web:agent.example", ""))
+	signer := must(testregistry.NewSigner(t).As("did:web:agent.example", ""))
 	return signer, &countingResolver{Documents: did.Documents{signer.DID(): must(did.NewDocument(signer.DID(), signer.Method()))}}
 }
 
 func TestOnlyAllowedProducersPublish(t *testing.T) {
-	allowed := registrytest.NewSigner(t)
+	allowed := testregistry.NewSigner(t)
 	stranger, resolver := webSigner(t)
 	n := start(t, options{Producers: []string{allowed.DID()}, Resolver: resolver})
 	expect(t, n.post(signed(allowed, public("x"))), 201, "")
@@ -86,7 +86,7 @@ func TestOnlyAllowedProducersPublish(t *testing.T) {
 }
 
 func TestIdempotencyKey(t *testing.T) {
-	clock := registrytest.NewClock(time.Now())
+	clock := testregistry.NewClock(time.Now())
 	signer, resolver := webSigner(t)
 	onBoth(t, options{Now: clock.Now, Resolver: resolver}, func(t *testing.T, n node) {
 		request := signed(signer, acdp.Draft{Title: "private"})
@@ -106,7 +106,7 @@ func TestIdempotencyKey(t *testing.T) {
 		expect(t, n.post(forged(signer, request), "Idempotency-Key", "key"), 400, acdp.InvalidSignature)
 		expect(t, n.post(forged(signer, other), "Idempotency-Key", "key"), 400, acdp.InvalidSignature)
 
-		expect(t, n.post(signed(registrytest.NewSigner(t), public("x")), "Idempotency-Key", "key"), 201, "")
+		expect(t, n.post(signed(testregistry.NewSigner(t), public("x")), "Idempotency-Key", "key"), 201, "")
 		for range 2 {
 			expect(t, n.post(request), 201, "")
 			expect(t, n.post(request, "Idempotency-Key", strings.Repeat("k", 257)), 201, "")
@@ -125,7 +125,7 @@ func TestRetryWithANewSignatureIsAReplay(t *testing.T) {
 }
 
 func TestSupersessionRules(t *testing.T) {
-	n, signer, other := start(t, options{}), registrytest.NewSigner(t), registrytest.NewSigner(t)
+	n, signer, other := start(t, options{}), testregistry.NewSigner(t), testregistry.NewSigner(t)
 	first := n.Publish(t, signer, public("first"))
 	hidden := n.Publish(t, other, acdp.Draft{Title: "private"})
 	wrongLineage := altered(signed(signer, successor("x", first, 2)), object{"lineage_id": string(hidden.Lineage())})
@@ -153,7 +153,7 @@ func TestSupersessionRules(t *testing.T) {
 func TestRacesAcrossNodesHaveOneWinner(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, n node) {
 		const racers = 30
-		nodes, signer := []node{n, start(t, n.Options), start(t, n.Options)}, registrytest.NewSigner(t)
+		nodes, signer := []node{n, start(t, n.Options), start(t, n.Options)}, testregistry.NewSigner(t)
 		first := n.Publish(t, signer, public("first"))
 		_, statuses := race(racers, func(i int) response {
 			return nodes[i%3].post(signed(signer, successor(fmt.Sprint(i), first, 2)))
@@ -182,7 +182,7 @@ func TestRacesAcrossNodesHaveOneWinner(t *testing.T) {
 
 func TestRevocationRules(t *testing.T) {
 	producer, resolver := webSigner(t)
-	n, stolen := start(t, options{Resolver: resolver}), registrytest.NewSigner(t)
+	n, stolen := start(t, options{Resolver: resolver}), testregistry.NewSigner(t)
 	revocation := func(key *did.Signer, controller string) acdp.Draft {
 		return acdp.RevocationDraft(key.PublicKey().Fingerprint(), time.Now().Add(-time.Hour), controller, "")
 	}
@@ -208,7 +208,7 @@ func TestRevocationRules(t *testing.T) {
 }
 
 func TestEnvelopeIsCanonical(t *testing.T) {
-	n, signer := start(t, options{}), registrytest.NewSigner(t)
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
 	id := n.Publish(t, signer, public("x"))
 	n.act(signer, id, acdp.Retraction)
 	n.act(signer, id, acdp.Republication)

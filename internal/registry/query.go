@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // AnyStatus in a Query matches records of every status.

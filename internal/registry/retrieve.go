@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // A hidden record and a missing one get the same error.

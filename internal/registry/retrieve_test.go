@@ -10,16 +10,16 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func TestHiddenRecordLooksMissing(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, n node) {
-		owner, member, contributor := registrytest.NewSigner(t), registrytest.NewSigner(t), registrytest.NewSigner(t)
+		owner, member, contributor := testregistry.NewSigner(t), testregistry.NewSigner(t), testregistry.NewSigner(t)
 		mayRead := map[string]bool{"": false, n.LogIn(t, owner): true, n.LogIn(t, member): true, n.LogIn(t, contributor): false}
 		paths := []func(acdp.ID) string{
-			registrytest.Path,
-			func(id acdp.ID) string { return registrytest.Path(id) + "/body" },
+			testregistry.Path,
+			func(id acdp.ID) string { return testregistry.Path(id) + "/body" },
 			func(id acdp.ID) string { return "/lineages/" + string(id.Lineage()) + "/current" },
 			func(id acdp.ID) string { return "/log/proof?ctx_id=" + string(id) },
 		}
@@ -46,13 +46,13 @@ func TestHiddenRecordLooksMissing(t *testing.T) {
 
 func TestRecordIsOnlyFoundUnderItsOwnAuthority(t *testing.T) {
 	n := start(t, options{})
-	id := n.Publish(t, registrytest.NewSigner(t), public("x"))
-	expect(t, n.Read(t, "", strings.Replace(registrytest.Path(id), "localhost", "far.example", 1)), 404, acdp.NotFound)
+	id := n.Publish(t, testregistry.NewSigner(t), public("x"))
+	expect(t, n.Read(t, "", strings.Replace(testregistry.Path(id), "localhost", "far.example", 1)), 404, acdp.NotFound)
 }
 
 func TestLineageListsWhatTheReaderMaySee(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, n node) {
-		owner := registrytest.NewSigner(t)
+		owner := testregistry.NewSigner(t)
 		first := n.Publish(t, owner, acdp.Draft{Title: "1"})
 		n.Publish(t, owner, public("of another lineage"))
 		path := "/lineages/" + string(first.Lineage())
@@ -98,9 +98,9 @@ func TestLineageListsWhatTheReaderMaySee(t *testing.T) {
 }
 
 func TestStatusPrecedenceAndTheHead(t *testing.T) {
-	clock := registrytest.NewClock(time.Now().Truncate(time.Second))
+	clock := testregistry.NewClock(time.Now().Truncate(time.Second))
 	onBoth(t, options{Now: clock.Now}, func(t *testing.T, n node) {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		id := n.Publish(t, signer, acdp.Draft{Title: "x", Visibility: acdp.Public, ExpiresAt: clock.Now().Add(time.Hour)})
 		for _, step := range []struct {
 			do     func()
@@ -114,7 +114,7 @@ func TestStatusPrecedenceAndTheHead(t *testing.T) {
 			{func() { n.act(signer, id, acdp.Republication) }, acdp.Superseded, 2},
 		} {
 			step.do()
-			if got := statusIn(n.Read(t, "", registrytest.Path(id)).JSON); got != step.status {
+			if got := statusIn(n.Read(t, "", testregistry.Path(id)).JSON); got != step.status {
 				t.Errorf("status %s, want %s", got, step.status)
 			}
 			report := n.client().Current(t.Context(), n.Authority(), id.Lineage())
@@ -128,18 +128,18 @@ func TestStatusPrecedenceAndTheHead(t *testing.T) {
 
 func TestEarliestTimeIsStillAnExpiry(t *testing.T) {
 	n := start(t, options{})
-	id := n.Publish(t, registrytest.NewSigner(t), withMembers(public("x"), object{"expires_at": "0001-01-01T00:00:00.000Z"}))
-	if got := statusIn(n.Read(t, "", registrytest.Path(id)).JSON); got != acdp.Expired {
+	id := n.Publish(t, testregistry.NewSigner(t), withMembers(public("x"), object{"expires_at": "0001-01-01T00:00:00.000Z"}))
+	if got := statusIn(n.Read(t, "", testregistry.Path(id)).JSON); got != acdp.Expired {
 		t.Errorf("status %s", got)
 	}
 }
 
 func TestRequireLogin(t *testing.T) {
-	n, signer := start(t, options{RequireLogin: true}), registrytest.NewSigner(t)
-	id, token := n.Publish(t, signer, public("x")), n.LogIn(t, registrytest.NewSigner(t))
+	n, signer := start(t, options{RequireLogin: true}), testregistry.NewSigner(t)
+	id, token := n.Publish(t, signer, public("x")), n.LogIn(t, testregistry.NewSigner(t))
 	lineage := "/lineages/" + string(id.Lineage())
 	for _, path := range []string{
-		registrytest.Path(id), registrytest.Path(id) + "/body", lineage, lineage + "/current", "/contexts/search",
+		testregistry.Path(id), testregistry.Path(id) + "/body", lineage, lineage + "/current", "/contexts/search",
 		"/anchors/" + digest("x"), "/log/proof?ctx_id=" + string(id), "/log/proof?leaf_index=0", "/log/entries?start=0&end=1",
 	} {
 		expect(t, n.Read(t, "", path), 403, acdp.NotAuthorized)
@@ -151,5 +151,5 @@ func TestRequireLogin(t *testing.T) {
 	for _, forWitnesses := range []string{"/.well-known/acdp.json", "/.well-known/did.json", "/log/checkpoint", "/log/proof?first=1&second=1"} {
 		expect(t, n.Read(t, "", forWitnesses), 200, "")
 	}
-	expect(t, n.act(registrytest.NewSigner(t), id, acdp.Retraction), 404, acdp.NotFound)
+	expect(t, n.act(testregistry.NewSigner(t), id, acdp.Retraction), 404, acdp.NotFound)
 }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/backup"
 	"github.com/kedge-acdp/kedge/internal/parallel"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/backup"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // A derivedRow is what follows from a record's documents. Publish and Restore store it,

@@ -12,14 +12,14 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 // A world is a registry beside a plain list of what was published to it.
 type world struct {
 	node
 	random  *rand.Rand
-	clock   *registrytest.Clock
+	clock   *testregistry.Clock
 	agents  []*did.Signer
 	records []*modelRecord
 }
@@ -179,18 +179,18 @@ func (w *world) scan(reader string, filters []filter) (ids []acdp.ID) {
 }
 
 func TestSearchEqualsAPlainScanForEveryReader(t *testing.T) {
-	clock := registrytest.NewClock(epoch)
+	clock := testregistry.NewClock(epoch)
 	onBoth(t, options{Now: clock.Now}, func(t *testing.T, n node) {
 		clock.Advance(epoch.Sub(clock.Now()))
 		w := &world{node: n, random: rand.New(rand.NewPCG(4, 5)), clock: clock}
 		for range 3 {
-			w.agents = append(w.agents, registrytest.NewSigner(t))
+			w.agents = append(w.agents, testregistry.NewSigner(t))
 		}
 		for range 130 {
 			w.publishOne()
 		}
 		tokens := map[string]string{"": ""}
-		for _, reader := range append(w.agents[:3:3], registrytest.NewSigner(t)) {
+		for _, reader := range append(w.agents[:3:3], testregistry.NewSigner(t)) {
 			tokens[reader.DID()] = n.LogIn(t, reader)
 		}
 		// On the second node pages are cut short by the scan budget.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func digest(text string) string { return acdp.FormatHash(sha256.Sum256([]byte(text))) }
@@ -33,7 +33,7 @@ func (n node) searchAll(token, path string) (ids []acdp.ID, pages []response) {
 }
 
 func TestWordsMatchInAnyScriptAndOperatorsAreWords(t *testing.T) {
-	n, signer := start(t, options{}), registrytest.NewSigner(t)
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
 	for _, test := range []struct {
 		title        string
 		finds, fails []string
@@ -74,8 +74,8 @@ func TestMalformedFilters(t *testing.T) {
 }
 
 func TestCursors(t *testing.T) {
-	clock := registrytest.NewClock(time.Now())
-	n, owner := start(t, options{Now: clock.Now}), registrytest.NewSigner(t)
+	clock := testregistry.NewClock(time.Now())
+	n, owner := start(t, options{Now: clock.Now}), testregistry.NewSigner(t)
 	oldest := n.Publish(t, owner, public("oldest"))
 	n.Publish(t, owner, acdp.Draft{Title: "private"})
 	n.Publish(t, owner, public("newest"))
@@ -96,7 +96,7 @@ func TestCursors(t *testing.T) {
 }
 
 func TestPagesAreBounded(t *testing.T) {
-	n, signer := start(t, options{}), registrytest.NewSigner(t)
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
 	for _, test := range []struct {
 		word         string
 		draft        acdp.Draft
@@ -117,10 +117,10 @@ func TestPagesAreBounded(t *testing.T) {
 }
 
 func TestHiddenRecordsDoNotShapeAStrangersPages(t *testing.T) {
-	n, owner := start(t, options{ScanBudget: 4}), registrytest.NewSigner(t)
+	n, owner := start(t, options{ScanBudget: 4}), testregistry.NewSigner(t)
 	n.Publish(t, owner, public("merger"))
 	race(40, func(i int) response { return n.post(signed(owner, acdp.Draft{Title: fmt.Sprint("merger ", i)})) })
-	for _, token := range []string{"", n.LogIn(t, registrytest.NewSigner(t))} {
+	for _, token := range []string{"", n.LogIn(t, testregistry.NewSigner(t))} {
 		ids, pages := n.searchAll(token, "/contexts/search?q=merger")
 		if total, _ := pages[0].JSON.Get("total_estimate").Int(); len(ids) != 1 || len(pages) != 1 || total != 1 {
 			t.Errorf("%d matches on %d pages: %s", len(ids), len(pages), pages[0].Body)

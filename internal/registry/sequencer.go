@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 const commitTimeout = 25 * time.Second

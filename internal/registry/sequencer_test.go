@@ -10,8 +10,8 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 type change = func(*store.Tx) error
@@ -41,7 +41,7 @@ func (s *faultyStore) Update(ctx context.Context, c change) error {
 func TestRetryAfterAFailedCommitMakesNoDuplicate(t *testing.T) {
 	db, broken := new(faultyStore), errors.New("the disk /secret/path is full")
 	onBoth(t, options{WrapStore: db.wrap}, func(t *testing.T, n node) {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		head := n.Publish(t, signer, public("first"))
 		for i, test := range []struct {
 			name        string
@@ -74,7 +74,7 @@ func TestRetryAfterAFailedCommitMakesNoDuplicate(t *testing.T) {
 func TestWaitingWritesShareOneCommitAndAFullQueueRefuses(t *testing.T) {
 	db := new(faultyStore)
 	onBoth(t, options{WrapStore: db.wrap, QueueSize: 8}, func(t *testing.T, n node) {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		taken := n.Publish(t, signer, public("first"))
 		n.Publish(t, signer, successor("second", taken, 2))
 
@@ -118,13 +118,13 @@ func TestWaitingWritesShareOneCommitAndAFullQueueRefuses(t *testing.T) {
 
 func TestSealedStoreServesReadsOnly(t *testing.T) {
 	onBoth(t, options{}, func(t *testing.T, n node) {
-		signer := registrytest.NewSigner(t)
+		signer := testregistry.NewSigner(t)
 		id := n.Publish(t, signer, acdp.Draft{Title: "private"})
 		if err := n.Store.Update(t.Context(), func(tx *store.Tx) error { return tx.SetSealed(t.Context(), true) }); err != nil {
 			t.Fatal(err)
 		}
 		expect(t, n.post(signed(signer, public("x"))), 403, acdp.NotAuthorized)
 		expect(t, n.act(signer, id, acdp.Retraction), 403, acdp.NotAuthorized)
-		expect(t, n.Read(t, n.LogIn(t, signer), registrytest.Path(id)), 200, "")
+		expect(t, n.Read(t, n.LogIn(t, signer), testregistry.Path(id)), 200, "")
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // A predecessor is the version that a record supersedes. A first version has the zero value.

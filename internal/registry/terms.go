@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 // A field names what a term is about, and a scope which records it lists. Their

@@ -10,8 +10,8 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
-	"github.com/kedge-acdp/kedge/internal/store/storetest"
+	"github.com/kedge-acdp/kedge/internal/testing/storetest"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 func (n node) manageToken(action, login string, request object) response {
@@ -20,16 +20,16 @@ func (n node) manageToken(action, login string, request object) response {
 }
 
 func TestStaticTokens(t *testing.T) {
-	clock := registrytest.NewClock(time.Now())
+	clock := testregistry.NewClock(time.Now())
 	onBoth(t, options{TokenHolders: []string{alice.DID()}, Now: clock.Now}, func(t *testing.T, n node) {
 		other, login := start(t, n.Options), n.LogIn(t, alice)
-		private, open := registrytest.Path(n.Publish(t, alice, acdp.Draft{Title: "mine"})), registrytest.Path(n.Publish(t, bob, public("open")))
+		private, open := testregistry.Path(n.Publish(t, alice, acdp.Draft{Title: "mine"})), testregistry.Path(n.Publish(t, bob, public("open")))
 		lasting := n.manageToken("issue", login, object{"name": "lasting"}).JSON.Get("token").Text()
 		brief := n.manageToken("issue", login, object{"name": "brief", "expires_at": acdp.FormatTime(clock.Now().Add(time.Minute))}).JSON.Get("token").Text()
 		for _, token := range []string{lasting, brief} {
 			expect(t, other.Read(t, token, private), 200, "")
 		}
-		expect(t, n.Read(t, lasting, registrytest.Path(n.Publish(t, bob, acdp.Draft{Title: "not hers"}))), 404, acdp.NotFound)
+		expect(t, n.Read(t, lasting, testregistry.Path(n.Publish(t, bob, acdp.Draft{Title: "not hers"}))), 404, acdp.NotFound)
 		expect(t, n.Read(t, "", private+"?access_token="+lasting), 404, acdp.NotFound)
 
 		var kept []byte
@@ -45,7 +45,7 @@ func TestStaticTokens(t *testing.T) {
 		clock.Advance(2 * time.Minute)
 		expect(t, n.manageToken("revoke", login, object{"name": "lasting"}), 200, "")
 		for _, token := range []string{lasting, brief, "kedge_unknown"} {
-			for _, path := range []string{open, private, registrytest.Path(missingID)} {
+			for _, path := range []string{open, private, testregistry.Path(missingID)} {
 				expect(t, other.Read(t, token, path), 403, acdp.NotAuthorized)
 			}
 		}
@@ -56,7 +56,7 @@ func TestOnlyAListedDIDThatLoggedInManagesItsTokens(t *testing.T) {
 	n := start(t, options{TokenHolders: []string{alice.DID(), bob.DID()}})
 	login := n.LogIn(t, alice)
 	static := n.manageToken("issue", login, object{"name": "t0"}).JSON.Get("token").Text()
-	for _, proof := range []string{"", static, n.LogIn(t, registrytest.NewSigner(t))} {
+	for _, proof := range []string{"", static, n.LogIn(t, testregistry.NewSigner(t))} {
 		expect(t, n.manageToken("issue", proof, object{"name": "more"}), 403, acdp.NotAuthorized)
 	}
 	expect(t, n.manageToken("revoke", n.LogIn(t, bob), object{"name": "t0"}), 404, acdp.NotFound)

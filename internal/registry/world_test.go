@@ -11,8 +11,8 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
 // The world is a registry with a record of every kind, at these places in its log.
@@ -111,7 +111,7 @@ func (n node) observe() (facts []string) {
 		}
 		for _, entry := range n.Read(n.t, token, fmt.Sprint("/log/entries?start=0&end=", worldSize)).JSON.Get("entries").Elements() {
 			if leaf := entry.Get("leaf"); leaf.Exists() {
-				envelope := n.Read(n.t, token, registrytest.Path(acdp.ID(leaf.Get("ctx_id").Text()))).JSON
+				envelope := n.Read(n.t, token, testregistry.Path(acdp.ID(leaf.Get("ctx_id").Text()))).JSON
 				state := envelope.Get("registry_state")
 				documents := fmt.Appendf(nil, "%s%s%s%s", envelope.Get("body").Raw(), envelope.Get("registry_receipt").Raw(),
 					state.Get("lifecycle_events").Raw(), state.Get("event_receipts").Raw())

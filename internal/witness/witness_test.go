@@ -15,8 +15,8 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/registrytest"
-	"github.com/kedge-acdp/kedge/internal/store"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 	"github.com/kedge-acdp/kedge/internal/witness"
 )
 
@@ -40,7 +40,7 @@ func openPost(t *testing.T, config witness.Config) *post {
 		config.Folder = t.TempDir()
 	}
 	if config.Signer == nil {
-		config.Signer = registrytest.NewSigner(t)
+		config.Signer = testregistry.NewSigner(t)
 	}
 	p := &post{Witness: must(witness.Open(config)), config: config}
 	handler := must(p.Handler())
@@ -72,24 +72,24 @@ func (p *post) named() client.Witness {
 	return client.Witness{DID: p.config.Signer.DID(), URL: p.server.URL}
 }
 
-func (p *post) observe(t *testing.T, registry *registrytest.Registry) {
+func (p *post) observe(t *testing.T, registry *testregistry.Registry) {
 	t.Helper()
 	if err := p.Observe(t.Context(), clientOf(registry)); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func clientOf(registry *registrytest.Registry) *client.Client {
+func clientOf(registry *testregistry.Registry) *client.Client {
 	return must(client.New(client.Config{Registry: registry.URL}))
 }
 
-func publish(t *testing.T, registry *registrytest.Registry) acdp.ID {
-	return registry.Publish(t, registrytest.NewSigner(t), acdp.Draft{Title: "A record", Visibility: acdp.Public})
+func publish(t *testing.T, registry *testregistry.Registry) acdp.ID {
+	return registry.Publish(t, testregistry.NewSigner(t), acdp.Draft{Title: "A record", Visibility: acdp.Public})
 }
 
 // twins returns two registries of one key and log, which share their first record.
-func twins(t *testing.T) (original, restored *registrytest.Registry, shared acdp.ID) {
-	original = registrytest.Start(t, registrytest.Options{})
+func twins(t *testing.T) (original, restored *testregistry.Registry, shared acdp.ID) {
+	original = testregistry.Start(t, testregistry.Options{})
 	shared = publish(t, original)
 	original.Close()
 	copied := original.Options
@@ -97,10 +97,10 @@ func twins(t *testing.T) (original, restored *registrytest.Registry, shared acdp
 	if err := os.CopyFS(copied.At.Dir, os.DirFS(original.Options.At.Dir)); err != nil {
 		t.Fatal(err)
 	}
-	return registrytest.Start(t, original.Options), registrytest.Start(t, copied), shared
+	return testregistry.Start(t, original.Options), testregistry.Start(t, copied), shared
 }
 
-func wantWitnesses(t *testing.T, registry *registrytest.Registry, id acdp.ID, want acdp.Outcome, needed int, witnesses ...client.Witness) {
+func wantWitnesses(t *testing.T, registry *testregistry.Registry, id acdp.ID, want acdp.Outcome, needed int, witnesses ...client.Witness) {
 	t.Helper()
 	c := clientOf(registry)
 	report := c.Verify(t.Context(), id)
@@ -140,7 +140,7 @@ func TestRefusesARestoredRegistryAcrossRestarts(t *testing.T) {
 }
 
 func TestCosignsNothingThatItCannotSave(t *testing.T) {
-	registry := registrytest.Start(t, registrytest.Options{})
+	registry := testregistry.Start(t, testregistry.Options{})
 	publish(t, registry)
 	p := openPost(t, witness.Config{})
 	obstacle := filepath.Join(p.config.Folder, "heads")
@@ -187,7 +187,7 @@ func TestQuorum(t *testing.T) {
 
 func TestQuorumAsksOnceForManyRecords(t *testing.T) {
 	var proofs atomic.Int64
-	registry := registrytest.Start(t, registrytest.Options{WrapHandler: func(honest http.Handler) http.Handler {
+	registry := testregistry.Start(t, testregistry.Options{WrapHandler: func(honest http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Query().Has("first") {
 				proofs.Add(1)
@@ -203,7 +203,7 @@ func TestQuorumAsksOnceForManyRecords(t *testing.T) {
 	p.observe(t, registry)
 	publish(t, registry)
 
-	clock := registrytest.NewClock(time.Now())
+	clock := testregistry.NewClock(time.Now())
 	c := must(client.New(client.Config{Registry: registry.URL, Now: clock.Now}))
 	quorum := must(c.NewQuorum([]client.Witness{p.named()}, 1))
 	for _, id := range ids {
@@ -218,9 +218,9 @@ func TestQuorumAsksOnceForManyRecords(t *testing.T) {
 }
 
 func TestHostedWitness(t *testing.T) {
-	registry := registrytest.Start(t, registrytest.Options{})
+	registry := testregistry.Start(t, testregistry.Options{})
 	id := publish(t, registry)
-	signer := must(registrytest.NewSigner(t).As(did.Web("witness.example"), ""))
+	signer := must(testregistry.NewSigner(t).As(did.Web("witness.example"), ""))
 	p := openPost(t, witness.Config{Signer: signer})
 	p.observe(t, registry)
 

@@ -15,7 +15,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/vectors"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 	"github.com/kedge-acdp/kedge/interop/corpus"
 )
 

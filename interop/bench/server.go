@@ -59,7 +59,7 @@ func (r results) compare(work, name, baseline, baselineName string, t target) {
 
 var rateColumns = []string{"Work", "Requests/s", "Median", "99th percentile", "Baseline, per second", "Ratio"}
 
-const serverPackage = "./internal/server"
+const serverPackage = "./internal/registry/server"
 
 func (b *bench) publishSection() {
 	r := b.goBench(serverPackage, "^BenchmarkPublish$", "10000x", b.runs)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/chaintest"
+	"github.com/kedge-acdp/kedge/internal/testing/chaintest"
 	"github.com/kedge-acdp/kedge/interop/peers"
 )
 

@@ -1,0 +1,114 @@
+package explorer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
+	"github.com/kedge-acdp/kedge/toollock"
+)
+
+// maxTools is how many tools the page of an MCP attestation shows.
+const maxTools = 200
+
+type attestationView struct {
+	Server  string
+	IsPart  bool   // or in a format that this release does not know
+	Problem string // why the entry cannot be shown
+	// HasRetractedPart is set where the root is active, and yet approves nothing.
+	HasRetractedPart bool
+
+	Instructions []string
+	ToolCount    int
+	Tools        []toolView
+
+	Previous        acdp.ID
+	PreviousProblem string
+	ChangeCount     int
+	Changes         []changeView
+}
+
+type toolView struct {
+	Name, Description, Definition string
+	Anchor                        acdp.Anchor
+	OnlyFor                       toollock.Client
+}
+
+// attestation returns nil unless the record is an authentic MCP attestation.
+func (v *visit) attestation(report *acdp.Report) *attestationView {
+	root := report.Authentic()
+	if root == nil || root.Type() != attestation.Type {
+		return nil
+	}
+	view := &attestationView{Server: clip(attestation.Server(root), maxShortText), IsPart: !attestation.IsRoot(root)}
+	if view.IsPart {
+		return view
+	}
+	parts := &authenticRecords{visit: v}
+	entry, err := attestation.Read(v.ctx, parts, root)
+	if err != nil {
+		view.Problem = clip(explain(err), maxShortText)
+		return view
+	}
+	view.HasRetractedPart = parts.sawRetracted && root.IsCurrent()
+	view.describe(entry)
+	if view.Previous = root.Supersedes(); view.Previous == "" {
+		return view
+	}
+	if previous, err := v.release(view.Previous); err != nil {
+		view.PreviousProblem = clip(explain(err), maxShortText)
+	} else {
+		view.compare(previous, entry)
+	}
+	return view
+}
+
+func (v *visit) release(id acdp.ID) (*toollock.Entry, error) {
+	records := &authenticRecords{visit: v}
+	root, err := records.Get(v.ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return attestation.Read(v.ctx, records, root)
+}
+
+// authenticRecords also gets records that no longer stand, as the parts of an
+// earlier release never do. A root names its parts by content hash.
+type authenticRecords struct {
+	*visit
+	sawRetracted bool
+}
+
+func (r *authenticRecords) Get(ctx context.Context, id acdp.ID) (*acdp.Record, error) {
+	served, err := r.get(id)
+	if err != nil {
+		return nil, err
+	}
+	r.sawRetracted = r.sawRetracted || served.Status == acdp.Retracted
+	return r.verifier.Authenticate(ctx, served.Unverified).Record()
+}
+
+func (a *attestationView) describe(entry *toollock.Entry) {
+	for _, client := range []toollock.Client{toollock.Minimal, toollock.Full} {
+		if instructions := entry.View(client).Instructions; instructions != "" {
+			a.Instructions = append(a.Instructions, clip(instructions, maxLongText))
+		}
+	}
+	a.Instructions = slices.Compact(a.Instructions)
+	tools := entry.Tools()
+	a.ToolCount = len(tools)
+	for _, tool := range tools[:min(len(tools), maxTools)] {
+		a.Tools = append(a.Tools, toolView{
+			Name: clip(tool.Name, maxShortText), Description: clip(tool.Definition.Get("description").Text(), maxShortText),
+			Definition: indented(tool.Definition, maxLongText/2), Anchor: attestation.ToolAnchors(tool)[0], OnlyFor: onlyOne(tool.Clients),
+		})
+	}
+}
+
+func onlyOne(clients []toollock.Client) toollock.Client {
+	if len(clients) == 1 {
+		return clients[0]
+	}
+	return ""
+}

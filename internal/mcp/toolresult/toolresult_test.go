@@ -1,0 +1,167 @@
+package toolresult
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
+	"github.com/kedge-acdp/kedge/internal/testing/vectors"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func parse(text string) canon.Value { return must(canon.Parse([]byte(text))) }
+
+func canonical(text []byte) string { return string(must(canon.Canonicalize(text, canon.RFC8785))) }
+
+func TestMCP001KnownAnswers(t *testing.T) {
+	// The fixture may predate the schema's host and the link's key. Each of the two
+	// forms has its own published content hash.
+	const finalHash = "sha256:4aed49d224d126b7b941c8505a7f2019aa3c77a044cb1cf7a8d2159457217b7e"
+	fixture := vectors.Read(t, "acdp", "schemas", "conformance", "mcp-001-tool-result-golden.json")
+	vector := must(canon.Parse(bytes.ReplaceAll(fixture, []byte("io.acdp/provenance"), []byte(LinkKey)))).Get("vectors").Index(0)
+	inputs, content, expected := vector.Get("inputs"), vector.Get("producer_content"), vector.Get("expected")
+	record := content.Get("metadata")
+
+	command := []string{inputs.Get("endpoint").Get("command").Text()}
+	for _, arg := range inputs.Get("endpoint").Get("args").Elements() {
+		command = append(command, arg.Text())
+	}
+	recorder := &Recorder{Endpoint: must(NewEndpoint(mcp.Target{Command: command}, nil)), Visibility: acdp.Private}
+	request := must(mcp.NewFrame(map[string]any{
+		"id": inputs.Get("request_id"), "method": "tools/call",
+		"params": map[string]any{"name": record.Get("tool"), "arguments": inputs.Get("arguments")},
+	}))
+	at := func(member string) time.Time { return must(time.Parse(time.RFC3339, record.Get(member).Text())) }
+	result, salt := inputs.Get("call_tool_result"), must(base64.RawURLEncoding.DecodeString(inputs.Get("salt").Text()))
+	draft := must(recorder.draft(Call{Request: request.Messages[0], StartedAt: at("started_at")},
+		Completion{result, at("completed_at"), record.Get("mcp_protocol_version").Text(), record.Get("server")}, salt))
+	signer := must(did.NewSigner(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+
+	final := must(draft.Sign(signer))
+	draft.SchemaURI = content.Get("schema_uri").Text()
+	signed := must(draft.Sign(signer))
+	link := encodeLink(acdp.ID(vector.Get("registry_assigned").Get("ctx_id").Text()), signed.ContentHash(), salt)
+	for _, pair := range [][2]string{
+		{final.ContentHash(), finalHash},
+		{canonical(signed.JSON()), canonical(expected.Get("publish_request_body").Raw())},
+		{idempotencyKey(signed), expected.Get("idempotency_key").Text()},
+		{canonical(Outcome{link: link}.Apply(result)), canonical(expected.Get("returned_result").Raw())},
+	} {
+		if pair[0] != pair[1] {
+			t.Errorf("got  %s\nwant %s", pair[0], pair[1])
+		}
+	}
+}
+
+const testRequest = `{"id":1,"method":"tools/call","params":{"name":"read","arguments":{"a":1}}}`
+
+func newRecorder(t *testing.T) (*Recorder, *testregistry.Registry) {
+	registry, signer := testregistry.Start(t, testregistry.Options{}), testregistry.NewSigner(t)
+	return &Recorder{
+		Signer: signer, Client: must(client.New(client.Config{Registry: registry.URL, Login: client.As(signer)})),
+		Endpoint: must(NewEndpoint(mcp.Target{URL: "https://example.com"}, nil)), Timeout: time.Minute,
+	}, registry
+}
+
+func message(text string) mcp.Message { return must(mcp.ParseMessage(parse(text))) }
+
+func TestTheHoldersChecks(t *testing.T) {
+	recorder, registry := newRecorder(t)
+	call, done := Call{Request: message(testRequest)}, Completion{Result: parse(`{"content":["x"]}`)}
+	result := string(recorder.Record(t.Context(), call, done).Apply(done.Result))
+	link := parse(result).Get("_meta").Get(LinkKey)
+	salt, trusted := link.Get("salt").Text(), []string{recorder.Signer.DID()}
+	edited := func(from, to string) Holding {
+		return Holding{Result: parse(strings.Replace(result, from, to, 1)), Signers: trusted}
+	}
+	withRequest := func(from, to string) Holding {
+		return Holding{Result: parse(result), Signers: trusted, Request: message(strings.Replace(testRequest, from, to, 1))}
+	}
+	// republished signs the same record again after a change to its draft.
+	republished := func(change func(*acdp.Draft)) Holding {
+		draft := must(recorder.draft(call, done, must(base64.RawURLEncoding.DecodeString(salt))))
+		change(&draft)
+		request := must(draft.Sign(recorder.Signer))
+		id := must(recorder.Client.Publish(t.Context(), request)).ID
+		return edited(string(link.Raw()), strings.NewReplacer(link.Get("ctx_id").Text(), string(id), link.Get("content_hash").Text(), request.ContentHash()).Replace(string(link.Raw())))
+	}
+	for name, c := range map[string]struct {
+		held Holding
+		want Step
+	}{
+		"as it was":        {withRequest("", ""), ""},
+		"other _meta":      {edited(`"_meta":{`, `"extra":1,"_meta":{"a":1,`), ""},
+		"no link":          {edited(LinkKey, "other"), StepLink},
+		"failed":           {edited(string(link.Raw()), `{"failed":true}`), StepLink},
+		"open link":        {edited(`"registry"`, `"x":1,"registry"`), StepLink},
+		"other registry":   {edited(`"localhost"`, `"example.com"`), StepLink},
+		"other hash":       {edited(link.Get("content_hash").Text(), "sha256:"+strings.Repeat("0", 64)), StepRecord},
+		"stranger":         {Holding{Result: parse(result), Signers: []string{"did:web:example.com"}}, StepSigner},
+		"other type":       {republished(func(d *acdp.Draft) { d.Type = "analysis" }), StepRecord},
+		"open record":      {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["x"] = 1 }), StepRecord},
+		"is_error differs": {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["is_error"] = true }), StepResult},
+		"no salt":          {edited(`,"salt":"`+salt+`"`, ""), StepSalt},
+		"padded salt":      {edited(salt, salt+"="), StepSalt},
+		"trailing bits":    {edited(salt, salt[:42]+string(salt[42]+1)), StepSalt},
+		"isError added":    {edited(`"content"`, `"isError":false,"content"`), StepResult},
+		"other tool":       {Holding{Result: parse(result), Signers: trusted, Tool: "write"}, StepResult},
+		"other arguments":  {withRequest(`"a":1`, `"a":2`), StepRequest},
+		"other id":         {withRequest(`"id":1`, `"id":"1"`), StepRequest},
+	} {
+		_, err := Verify(t.Context(), recorder.Client, c.held)
+		failure, _ := errors.AsType[*StepError](err)
+		if (failure == nil) != (c.want == "") || failure != nil && (failure.Step != c.want || failure.Undecided) {
+			t.Errorf("%s: got %v, want step %q", name, err, c.want)
+		}
+	}
+
+	registry.Close()
+	_, err := Verify(t.Context(), recorder.Client, edited("", ""))
+	if failure, ok := errors.AsType[*StepError](err); !ok || !failure.Undecided {
+		t.Errorf("without the registry: %v", err)
+	}
+}
+
+func TestLongNames(t *testing.T) {
+	recorder, _ := newRecorder(t)
+	long := strings.Repeat("🌍", 256)
+	done := Completion{Result: parse(`{"content":[]}`), Revision: long, ServerInfo: parse(`{"name":"` + long + `x","version":"` + long + `"}`)}
+	record := func(tool string) Outcome {
+		return recorder.Record(t.Context(), Call{Request: message(strings.Replace(testRequest, "read", tool, 1))}, done)
+	}
+	held := Holding{Result: must(canon.Parse(record(long).Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Tool: long}
+	if _, err := Verify(t.Context(), recorder.Client, held); err != nil {
+		t.Errorf("a server's long names are cut, so: %v", err)
+	}
+	if outcome := record(long + "x"); string(outcome.link) != `{"failed":true}` {
+		t.Errorf("a tool's name is never cut, but: %s", outcome.link)
+	}
+}
+
+func TestFindResult(t *testing.T) {
+	const result = `{"content":[]}`
+	for document, found := range map[string]bool{
+		result: true, `{"id":1,"result":` + result + `}`: true, `{"result":{"status":"completed","result":` + result + `}}`: true,
+		`{"id":1,"error":{}}`: false, `{"content":[],"Content":["other"]}`: false, `{"content":[],"result":{"content":["other"]}}`: false,
+	} {
+		if got, err := FindResult(parse(document)); (err == nil) != found || found && string(got.Raw()) != result {
+			t.Errorf("%s: got %s, %v", document, got.Raw(), err)
+		}
+	}
+}

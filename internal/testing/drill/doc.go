@@ -1,0 +1,8 @@
+// Package drill has only tests. They put real kedge processes through crashes, a
+// full disk, database failures and overload, all on loopback, and run on Linux.
+//
+// By default there are three rounds of SIGKILL. The rest takes minutes, a
+// PostgreSQL installation and the right to mount a tmpfs:
+//
+//	go test ./internal/testing/drill -all -kills 100
+package drill

@@ -1,0 +1,153 @@
+// Package testregistry starts real registries on loopback, for tests.
+//
+//	reg := testregistry.Start(t, testregistry.Options{})
+//	id := reg.Publish(t, testregistry.NewSigner(t), acdp.Draft{Title: "Hello", Visibility: acdp.Public})
+//	network := client.Network{Routes: reg.Routes()}
+package testregistry
+
+import (
+	"cmp"
+	"crypto"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/registry/server"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+)
+
+// Options describe a registry. The zero value is an open one, without rate
+// limits, for the authority localhost, on plain HTTP and a new SQLite store.
+// The fields without a comment are those of [registry.Config].
+type Options struct {
+	Authority string
+	Key       crypto.Signer // by default a new one
+	RotateKey bool
+	At        store.Location // the data folder or database; by default a temporary folder
+	TLS       bool
+	Now       func() time.Time
+
+	Resolver                did.Resolver
+	Producers, TokenHolders []string
+	RequireLogin            bool
+	PublishRate, ReadRate   int
+	TrustedProxies          []netip.Prefix
+
+	BatchSize, QueueSize, ScanBudget int
+	OnCommit                         func(registry.Commit)
+
+	// WrapStore and WrapHandler put a fault, a lie or a counter in the way.
+	WrapStore   func(*store.Store) registry.Store
+	WrapHandler func(http.Handler) http.Handler
+}
+
+// A Registry is a running registry.
+type Registry struct {
+	*registry.Registry
+	URL   string
+	Store *store.Store
+	// Operator signs as the registry.
+	Operator *did.Signer
+	// Options has the defaults filled in. After Close, it starts the same registry
+	// again; before, a second node.
+	Options Options
+
+	server *httptest.Server
+	close  func()
+}
+
+// Start starts a registry that runs until Close or the end of the test.
+func Start(t testing.TB, options Options) *Registry {
+	t.Helper()
+	options.Authority = cmp.Or(options.Authority, "localhost")
+	if options.Key == nil {
+		options.Key = NewKey(t)
+	}
+	if options.At == (store.Location{}) {
+		options.At.Dir = t.TempDir()
+	}
+	db, err := store.Open(t.Context(), options.At)
+	check(t, err)
+	core, err := registry.New(t.Context(), options.config(db))
+	if err != nil {
+		db.Close()
+		t.Fatal(err)
+	}
+
+	var handler http.Handler = server.NewHandler(core, server.Options{
+		TrustedProxies: options.TrustedProxies,
+		Log:            slog.New(slog.NewTextHandler(t.Output(), nil)),
+	})
+	if options.WrapHandler != nil {
+		handler = options.WrapHandler(handler)
+	}
+	r := &Registry{Registry: core, Store: db, Options: options, server: httptest.NewUnstartedServer(handler)}
+	if options.TLS {
+		r.server.StartTLS()
+	} else {
+		r.server.Start()
+	}
+	r.URL = r.server.URL
+	r.close = sync.OnceFunc(func() {
+		r.server.Close()
+		core.Close()
+		if err := db.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(r.close)
+
+	signer, err := did.NewSigner(options.Key)
+	check(t, err)
+	r.Operator, err = signer.As(core.DID(), "")
+	check(t, err)
+	return r
+}
+
+func (o Options) config(db *store.Store) registry.Config {
+	config := registry.Config{
+		Store: db, Authority: o.Authority, Key: o.Key, RotateKey: o.RotateKey, Now: o.Now,
+		Resolver: o.Resolver, Producers: o.Producers, RequireLogin: o.RequireLogin,
+		PublishRate: o.PublishRate, ReadRate: o.ReadRate, TokenHolders: o.TokenHolders, OnCommit: o.OnCommit,
+		BatchSize: o.BatchSize, QueueSize: o.QueueSize, ScanBudget: o.ScanBudget,
+	}
+	if o.WrapStore != nil {
+		config.Store = o.WrapStore(db)
+	}
+	return config
+}
+
+// Close stops the registry and closes its store, whose folder can then be copied.
+func (r *Registry) Close() { r.close() }
+
+// Routes returns the value for client.Network.Routes.
+func (r *Registry) Routes() map[string]string { return map[string]string{r.Authority(): r.URL} }
+
+// NewKey returns a new Ed25519 key.
+func NewKey(t testing.TB) crypto.Signer {
+	t.Helper()
+	key, err := did.GenerateKey(did.Ed25519)
+	check(t, err)
+	return key
+}
+
+// NewSigner returns a new did:key identity.
+func NewSigner(t testing.TB) *did.Signer {
+	t.Helper()
+	signer, err := did.NewSigner(NewKey(t))
+	check(t, err)
+	return signer
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
