@@ -145,13 +145,13 @@ func (p *chainPass) horizon(ctx context.Context) (latest time.Time) {
 		})
 	}
 	for list, member := range map[string]string{"did_documents": "observed_at", "revocation_discovery": "completed_at"} {
-		for _, history := range p.bundle.Get(list).Members() {
+		for _, history := range p.evidence.Get(list).Members() {
 			for _, observation := range history.Elements() {
 				consider(observation.Get(member), nil)
 			}
 		}
 	}
-	for _, carried := range p.bundle.Get("checkpoints").Elements() {
+	for _, carried := range p.evidence.Get("checkpoints").Elements() {
 		considerCheckpoint(carried.Get("checkpoint"))
 	}
 	for id, entry := range p.entries {

@@ -10,14 +10,6 @@ import (
 	"github.com/kedge-acdp/kedge/did"
 )
 
-// The kinds of trust that a stage can rest on.
-const (
-	basisSelf     = "self"
-	basisPinned   = "pinned"
-	basisRegistry = "registry"
-	basisObserved = "observed"
-)
-
 // endOfTime is after every time that ACDP can write. It stands in for the clock,
 // which would make a verdict depend on when it is computed.
 var endOfTime = time.Date(10000, 1, 2, 0, 0, 0, 0, time.UTC)
@@ -25,15 +17,15 @@ var endOfTime = time.Date(10000, 1, 2, 0, 0, 0, 0, time.UTC)
 // A snapshot is a DID document as somebody says that it was at a time.
 type snapshot struct {
 	at       time.Time
-	basis    string
+	basis    basis
 	document func() *did.Document // nil if it is not a document of that DID
 }
 
 // readSnapshots returns the snapshots of each DID. Of two at one time, the later in
 // the list wins, so the pinned ones come last.
-func readSnapshots(bundle, pinned canon.Value) map[string][]*snapshot {
+func readSnapshots(evidence, pinned canon.Value) map[string][]*snapshot {
 	histories := map[string][]*snapshot{}
-	add := func(id string, text canon.Value, at, basis string) {
+	add := func(id string, text canon.Value, at string, basis basis) {
 		histories[id] = append(histories[id], &snapshot{timeOf(at), basis, sync.OnceValue(func() *did.Document {
 			if document, err := did.ParseDocument(text.Raw()); err == nil && document.CheckID(id) == nil {
 				return document
@@ -41,7 +33,7 @@ func readSnapshots(bundle, pinned canon.Value) map[string][]*snapshot {
 			return nil
 		})})
 	}
-	for id, history := range bundle.Get("did_documents").Members() {
+	for id, history := range evidence.Get("did_documents").Members() {
 		for _, observed := range history.Elements() {
 			add(id, observed.Get("document"), observed.Get("observed_at").Text(), basisObserved)
 		}

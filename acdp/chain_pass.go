@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 )
 
 // A chainPass is a bundle as it could be known at one time (RFC-ACDP-0017 §5.2).
@@ -71,7 +72,7 @@ func (p *chainPass) readRevocations(ctx context.Context) {
 
 func (p *chainPass) readCosignatures(ctx context.Context) {
 	p.witnesses = map[Tree]map[string]bool{}
-	for _, carried := range p.bundle.Get("checkpoints").Elements() {
+	for _, carried := range p.evidence.Get("checkpoints").Elements() {
 		for _, claim := range carried.Get("cosignatures").Elements() {
 			witness := claim.Get("witness_id").Text()
 			if !p.isPinned("witnesses", witness) {
@@ -111,11 +112,11 @@ func (p *chainPass) successor(ctx context.Context, body fields) ID {
 func (p *chainPass) discovery(producer string) (deciding canon.Value, pinned bool) {
 	var latest time.Time
 	for _, search := range p.searches[producer].Elements() {
-		outcome, completedAt := Discovery(search.Get("outcome").Text()), timeOf(search.Get("completed_at").Text())
-		if outcome == DiscoveryUnknown || !p.admits(completedAt) {
+		outcome, completedAt := bundle.Discovery(search.Get("outcome").Text()), timeOf(search.Get("completed_at").Text())
+		if outcome == bundle.DiscoveryUnknown || !p.admits(completedAt) {
 			continue
 		}
-		if outcome == DiscoveryRevoked {
+		if outcome == bundle.DiscoveryRevoked {
 			return canon.Value{}, false // somebody saw a revocation that is not here
 		}
 		isPinned := p.isPinned("vantages", search.Get("vantage").Text())

@@ -8,136 +8,115 @@ import (
 	"github.com/kedge-acdp/kedge/did"
 )
 
-// The stages that only a chain has. It shares the others with a Report.
-const (
-	stagePresence     Stage = "presence"
-	stageIdentity     Stage = "identity"
-	stageChainReceipt Stage = "registry_receipt"
-	stageKey          Stage = "key"
-	stageChainLog     Stage = "log"
-	stageRetraction   Stage = "retraction"
-)
-
-// A stageResult is the value of one stage, in the words of RFC-ACDP-0017 §7.
-type stageResult struct {
-	value      string
-	basis      string
-	at         time.Time // of the evidence
-	unprovable bool      // for want of evidence at the as-of time
-	details    object
-}
-
-type stageResults map[Stage]stageResult
-
+// stages runs the stages of RFC-ACDP-0017 §7 on an entry that the bundle has.
 func (p *chainPass) stages(f *findings) stageResults {
 	receipt := p.receiptStage(f)
-	presence := stageResult{value: "present", basis: receipt.basis, at: receipt.at}
+	presence := result[presenceValue]{value: presencePresent, basis: receipt.basis, at: receipt.at}
 	if f.receipt != nil && !p.admits(receipt.at) {
-		presence.value = "not_yet_published"
-		return stageResults{stagePresence: presence}
+		presence.value = presenceNotYet
+		return stageResults{presence: presence}
 	}
-	results := stageResults{
-		stagePresence:     presence,
-		stageIdentity:     {value: "ok", basis: receipt.basis},
-		StageContentHash:  {value: "ok", basis: basisSelf},
-		stageChainReceipt: receipt,
-		stageChainLog:     p.logStage(f),
-		stageRetraction:   p.retractionStage(f),
-		StageRevocation:   p.revocationStage(f),
+	s := stageResults{
+		presence:   presence,
+		identity:   identityStage(f, receipt.basis),
+		hash:       hashStage(f),
+		receipt:    receipt,
+		log:        p.logStage(f),
+		retraction: p.retractionStage(f),
+		revocation: p.revocationStage(f),
 	}
-	if f.misfiled {
-		results[stageIdentity] = stageResult{value: "mismatch"}
-	} else if f.receipt == nil {
-		results[stageIdentity] = stageResult{value: "unbound"}
+	s.key, s.signature = p.keyStages(f)
+	if s.revocation.refuses() {
+		s.key = result[keyValue]{value: keyValue(s.revocation.value), basis: s.revocation.basis, at: s.revocation.at}
 	}
+	return s
+}
+
+func identityStage(f *findings, receiptBasis basis) result[identityValue] {
+	switch {
+	case f.misfiled:
+		return result[identityValue]{value: identityMismatch}
+	case f.receipt == nil:
+		return result[identityValue]{value: identityUnbound}
+	}
+	return result[identityValue]{value: identityOK, basis: receiptBasis}
+}
+
+func hashStage(f *findings) result[hashValue] {
 	if f.altered {
-		results[StageContentHash] = stageResult{value: "mismatch", basis: basisSelf}
+		return result[hashValue]{value: hashMismatch, basis: basisSelf}
 	}
-	p.addKeyStages(results, f)
-	if results.isRevoked() {
-		revocation := results[StageRevocation]
-		results[stageKey] = stageResult{value: revocation.value, basis: revocation.basis, at: revocation.at}
-	}
-	return results
+	return result[hashValue]{value: hashOK, basis: basisSelf}
 }
 
-func (s stageResults) isRevoked() bool {
-	standing := KeyStanding(s[StageRevocation].value)
-	return standing == KeyRevoked || standing == KeyUnplaceable
-}
-
-func (s stageResults) isRetracted() bool { return s[stageRetraction].value == "retracted" }
-
-func (p *chainPass) addKeyStages(results stageResults, f *findings) {
-	unresolvable := stageResult{value: "unresolvable"}
+func (p *chainPass) keyStages(f *findings) (key result[keyValue], signature result[signatureValue]) {
 	if errors.Is(f.keyErr, errKeyNotInEvidence) && p.isAsOf() {
-		results[stageKey] = stageResult{value: "unknown", unprovable: true}
-		return
+		key.value, key.unprovable = keyUnknown, true
+		return key, signature
 	}
 	if f.keyErr != nil {
-		results[stageKey], results[StageSignature] = unresolvable, unresolvable
-		return
+		key.value, signature.value = keyUnresolvable, signatureUnresolvable
+		return key, signature
 	}
 
-	key := stageResult{value: "current", basis: basisSelf}
+	key.value, key.basis = keyCurrent, basisSelf
 	if !did.IsKey(f.body.Agent()) {
 		source := p.snapshots[f.body.Agent()]
 		key.basis, key.at = source.basis, source.at
 	}
-	signature := stageResult{value: "ok", basis: key.basis}
+	signature.value, signature.basis = signatureOK, key.basis
 	if f.signatureErr != nil {
-		signature.value = "invalid"
+		signature.value = signatureInvalid
 	}
 	switch {
 	case f.key.Current:
 	case f.receipt != nil:
-		key.value = "historical_receipt_attested"
+		key.value = keyHistorical
 	default:
-		key = unresolvable
+		key = result[keyValue]{value: keyUnresolvable}
 	}
-	results[stageKey], results[StageSignature] = key, signature
+	return key, signature
 }
 
-func (p *chainPass) registryBasis(f *findings) string {
+func (p *chainPass) registryBasis(f *findings) basis {
 	if p.isPinned("registries", f.registry) {
 		return basisPinned
 	}
 	return basisRegistry
 }
 
-func (p *chainPass) receiptStage(f *findings) stageResult {
+func (p *chainPass) receiptStage(f *findings) (r receiptResult) {
 	switch {
 	case f.receiptErr != nil:
 		onlyLaterSnapshots := p.snapshots[f.registry] == nil && p.histories[f.registry] != nil
-		return stageResult{value: "invalid", unprovable: onlyLaterSnapshots && CodeOf(f.receiptErr) == KeyResolutionUnreachable}
+		r.value, r.unprovable = receiptInvalid, onlyLaterSnapshots && CodeOf(f.receiptErr) == KeyResolutionUnreachable
 	case f.receipt == nil:
-		return stageResult{value: "absent"}
+		r.value = receiptAbsent
+	default:
+		r.value, r.basis, r.at = receiptOK, p.registryBasis(f), f.receipt.CreatedAt()
+		r.keyRetired = !f.receipt.key.Current
 	}
-	keyStatus := "current"
-	if !f.receipt.key.Current {
-		keyStatus = "historical"
-	}
-	return stageResult{value: "ok", basis: p.registryBasis(f), at: f.receipt.CreatedAt(), details: object{"key_status": keyStatus}}
+	return r
 }
 
-func (p *chainPass) logStage(f *findings) stageResult {
+func (p *chainPass) logStage(f *findings) (r logResult) {
 	signedAt := f.entry.Get("log_inclusion").Get("log_checkpoint").Get("timestamp")
 	switch {
 	case !signedAt.Exists() || !p.admits(timeOf(signedAt.Text())):
-		return stageResult{value: "absent"}
+		r.value = logAbsent
 	case f.receipt == nil || f.logKeyMissing:
-		return stageResult{value: "cannot_verify"}
+		r.value = logCannotVerify
 	case f.inclusion == nil:
-		return stageResult{value: "invalid"}
+		r.value = logInvalid
+	default:
+		r.value, r.basis = logIncluded, p.registryBasis(f)
+		r.checkpoint, r.witnesses = f.inclusion.checkpoint, len(p.witnesses[f.inclusion.checkpoint.Tree()])
 	}
-	tree := f.inclusion.checkpoint.Tree()
-	return stageResult{value: "included", basis: p.registryBasis(f), details: object{
-		"tree_size": tree.Size, "checkpoint_time": signedAt, "witnesses": len(p.witnesses[tree]),
-	}}
+	return r
 }
 
 // eventBasis returns what an event rests on, or "" if the pass does not admit it.
-func (p *chainPass) eventBasis(event eventFindings) string {
+func (p *chainPass) eventBasis(event eventFindings) basis {
 	if !event.acceptedAt.IsZero() {
 		// Today's document may have retired a key that the receipt shows in its time.
 		if p.admits(event.acceptedAt) && (event.authorized || event.onRegistrysWord || event.signed && !p.isAsOf()) {
@@ -149,71 +128,76 @@ func (p *chainPass) eventBasis(event eventFindings) string {
 	return ""
 }
 
-func (p *chainPass) retractionStage(f *findings) stageResult {
-	var times []time.Time
+func (p *chainPass) retractionStage(f *findings) (r retractionResult) {
+	if !p.receiptsAreInOrder(f.events) {
+		r.value = retractionInvalid
+		return r
+	}
+	admitted := func(event eventFindings) bool { return p.eventBasis(event) != "" }
+	r.value = retractionNone
 	for _, event := range f.events {
+		if !admitted(event) {
+			break
+		}
+		r.eventsAdmitted++
+		if r.at = event.acceptedAt; r.basis != basisObserved {
+			r.basis = p.eventBasis(event)
+		}
+		switch event.kind {
+		case Retraction:
+			r.value = retractionInForce
+		case Republication:
+			r.value = retractionNone
+		}
+	}
+	if p.isAsOf() && slices.ContainsFunc(f.events[r.eventsAdmitted:], admitted) {
+		r.result = result[retractionValue]{value: retractionUnknown}
+	}
+	return r
+}
+
+func (p *chainPass) receiptsAreInOrder(events []eventFindings) bool {
+	var times []time.Time
+	for _, event := range events {
 		if !event.acceptedAt.IsZero() && p.admits(event.acceptedAt) {
 			times = append(times, event.acceptedAt)
 		}
 	}
-	if !slices.IsSortedFunc(times, time.Time.Compare) {
-		return stageResult{value: "invalid"}
-	}
-
-	admitted := func(event eventFindings) bool { return p.eventBasis(event) != "" }
-	result, count := stageResult{value: "not_retracted"}, 0
-	for ; count < len(f.events) && admitted(f.events[count]); count++ {
-		event := f.events[count]
-		if result.at = event.acceptedAt; result.basis != basisObserved {
-			result.basis = p.eventBasis(event)
-		}
-		switch event.kind {
-		case Retraction:
-			result.value = "retracted"
-		case Republication:
-			result.value = "not_retracted"
-		}
-	}
-	if p.isAsOf() && slices.ContainsFunc(f.events[count:], admitted) {
-		result = stageResult{value: "unknown"}
-	}
-	result.details = object{"events_admitted": count}
-	return result
+	return slices.IsSortedFunc(times, time.Time.Compare)
 }
 
-func (p *chainPass) revocationStage(f *findings) stageResult {
+func (p *chainPass) revocationStage(f *findings) (r revocationResult) {
 	producer, fingerprint := f.body.Agent(), f.fingerprint()
-	result := stageResult{value: string(KeyUnknown)}
+	r.value = KeyUnknown
 	if fingerprint == "" && p.hasRevocations(f.body) {
-		return result
+		return r
 	}
 	revocation := earliestRevocation(p.revocations[producer][fingerprint], f.body, fingerprint)
 	if revocation != nil {
-		result = placeInChain(revocation, f.receipt)
+		r = placeInChain(revocation, f.receipt)
 	}
-	isRefused := revocation != nil && KeyStanding(result.value) != KeyPreCompromise
-	if doubts := p.keyless[producer][fingerprint]; len(doubts) > 0 && !isRefused {
-		return stageResult{value: string(KeyUnknown), details: object{"revocation_ctx_id": doubts[0].record.ID()}}
+	if doubts := p.keyless[producer][fingerprint]; len(doubts) > 0 && !r.refuses() {
+		return revocationResult{result[KeyStanding]{value: KeyUnknown}, doubts[0].record.ID()}
 	}
 	if search, pinned := p.discovery(producer); revocation == nil && search.Exists() {
-		result = stageResult{value: string(KeyNotRevoked), basis: basisObserved, at: timeOf(search.Get("completed_at").Text())}
+		r.value, r.basis, r.at = KeyNotRevoked, basisObserved, timeOf(search.Get("completed_at").Text())
 		if pinned {
-			result.basis = basisPinned
+			r.basis = basisPinned
 		}
 	}
-	return result
+	return r
 }
 
-func placeInChain(revocation *Revocation, receipt *Receipt) stageResult {
+func placeInChain(revocation *Revocation, receipt *Receipt) (r revocationResult) {
 	// In a chain, a receipt under a retired key dates a record on neither side.
 	if receipt != nil && !receipt.key.Current {
 		receipt = nil
 	}
-	result := stageResult{value: string(revocation.place(receipt)), basis: basisRegistry, details: object{"revocation_ctx_id": revocation.record.ID()}}
+	r.value, r.basis, r.revokedBy = revocation.place(receipt), basisRegistry, revocation.record.ID()
 	if revocation.record.receipt != nil {
-		result.at = revocation.record.receipt.CreatedAt()
+		r.at = revocation.record.receipt.CreatedAt()
 	}
-	return result
+	return r
 }
 
 // hasRevocations reports whether any key of a body's producer is revoked.

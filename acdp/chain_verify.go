@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 	"github.com/kedge-acdp/kedge/internal/parallel"
 )
 
@@ -17,6 +18,8 @@ import (
 type Chain struct {
 	Roots []ID
 	Nodes []*ChainNode // sorted by ID
+	// Limits are those that the walk kept to.
+	Limits ChainLimits
 
 	// Latest is the worst verdict of a node by all the evidence, and AsOf by what
 	// existed at ChainOptions.AsOf, or "". Neither is good if the walk was cut.
@@ -93,12 +96,12 @@ func VerifyChain(roots []ID, evidence *Evidence, options ChainOptions) (*Chain, 
 		r.asOf = r.passUntil(ctx, r.AsOf)
 	}
 
-	chain := &Chain{Roots: r.roots, Horizon: r.latest.horizon(ctx), Control: r.walk.control, Frontier: r.walk.frontier}
+	chain := &Chain{Roots: r.roots, Limits: r.limits, Horizon: r.latest.horizon(ctx), Control: r.walk.Control, Frontier: r.walk.Frontier}
 	if options.TimedOut {
 		chain.Control = "timeout"
 	}
-	cycles := r.walk.cycles()
-	chain.Nodes = slices.Collect(parallel.Map(slices.Values(r.walk.nodes()), runtime.GOMAXPROCS(0), func(id ID) *ChainNode {
+	cycles := r.walk.Cycles()
+	chain.Nodes = slices.Collect(parallel.Map(slices.Values(r.walk.Nodes()), runtime.GOMAXPROCS(0), func(id ID) *ChainNode {
 		return r.node(ctx, id, cycles[id])
 	}))
 	chain.Latest = chain.worst(latestOf)
@@ -111,7 +114,7 @@ func VerifyChain(roots []ID, evidence *Evidence, options ChainOptions) (*Chain, 
 // A chainRun is one bundle under one set of options, indexed.
 type chainRun struct {
 	chainSettings
-	bundle        canon.Value
+	evidence      canon.Value
 	entries       map[ID]canon.Value
 	omitted       map[ID]Omission
 	histories     map[string][]*snapshot
@@ -119,16 +122,16 @@ type chainRun struct {
 	revocationIDs []ID // sorted
 	successors    map[ID][]ID
 
-	walk         *chainWalk
+	walk         *bundle.Walk[ID]
 	latest, asOf *chainPass
 }
 
-func newChainRun(bundle canon.Value, settings chainSettings) *chainRun {
+func newChainRun(evidence canon.Value, settings chainSettings) *chainRun {
 	r := &chainRun{
-		chainSettings: settings, bundle: bundle, histories: readSnapshots(bundle, settings.pinned),
+		chainSettings: settings, evidence: evidence, histories: readSnapshots(evidence, settings.pinned),
 		entries: map[ID]canon.Value{}, omitted: map[ID]Omission{}, searches: map[string]canon.Value{}, successors: map[ID][]ID{},
 	}
-	for name, entry := range bundle.Get("contexts").Members() {
+	for name, entry := range evidence.Get("contexts").Members() {
 		id, body := ID(name), bodyOf(entry)
 		r.entries[id] = entry
 		if body.IsRevocation() {
@@ -138,21 +141,21 @@ func newChainRun(bundle canon.Value, settings chainSettings) *chainRun {
 			r.successors[earlier] = append(r.successors[earlier], id)
 		}
 	}
-	for _, omission := range bundle.Get("omitted").Elements() {
+	for _, omission := range evidence.Get("omitted").Elements() {
 		if id := ID(omission.Get("ctx_id").Text()); r.omitted[id] != Withheld {
 			r.omitted[id] = Omission(omission.Get("reason").Text())
 		}
 	}
-	maps.Insert(r.searches, bundle.Get("revocation_discovery").Members())
-	r.walk = walkChain(r.roots, r.entries, r.limits)
+	maps.Insert(r.searches, evidence.Get("revocation_discovery").Members())
+	r.walk = bundle.NewWalk(r.roots, r.entries, bundle.Limits(r.limits))
 	return r
 }
 
 func (r *chainRun) node(ctx context.Context, id ID, onCycle bool) *ChainNode {
-	node := &ChainNode{ID: id, Depth: r.walk.depth[id], Sources: bodyOf(r.entries[id]).DerivedFrom()}
+	node := &ChainNode{ID: id, Depth: r.walk.Depth[id], Sources: bodyOf(r.entries[id]).DerivedFrom()}
 	if onCycle || !r.entries[id].Exists() {
 		node.Omission = r.omitted[id]
-		node.Latest = judge(stageResults{stagePresence: {value: absence(onCycle, node.Omission)}}, false)
+		node.Latest = judge(stageResults{presence: result[presenceValue]{value: absence(onCycle, node.Omission)}}, false)
 		if r.asOf != nil {
 			node.AsOf = node.Latest
 		}
@@ -172,16 +175,16 @@ func (r *chainRun) node(ctx context.Context, id ID, onCycle bool) *ChainNode {
 	return node
 }
 
-func absence(onCycle bool, omission Omission) string {
+func absence(onCycle bool, omission Omission) presenceValue {
 	switch {
 	case onCycle:
-		return "cycle"
+		return presenceCycle
 	case omission == Withheld:
-		return "withheld"
+		return presenceWithheld
 	case omission != "":
-		return "unresolved"
+		return presenceUnresolved
 	}
-	return "absent"
+	return presenceAbsent
 }
 
 func (p *chainPass) verdict(ctx context.Context, f *findings) *NodeVerdict {
@@ -194,23 +197,22 @@ func (p *chainPass) verdict(ctx context.Context, f *findings) *NodeVerdict {
 			verdict.Authentic.status = Superseded
 		}
 	}
-	if admitted, counted := verdict.stages[stageRetraction].details["events_admitted"].(int); counted && !p.isAsOf() {
-		verdict.UnprovenEvents = len(f.events) - admitted
+	if retraction := verdict.stages.retraction; retraction.countedEvents() && !p.isAsOf() {
+		verdict.UnprovenEvents = len(f.events) - retraction.eventsAdmitted
 	}
 	return verdict
 }
 
 // drift names the differences between the passes (RFC-ACDP-0017 §8.4), sorted.
 func drift(then, now *NodeVerdict, hasBackdatedEvent bool) (kinds []string) {
-	retractionThen := then.stages[stageRetraction].value
-	keyIsProvable := then.stages[stageKey].unprovable && now.stages[stageKey].value != "unresolvable"
-	receiptIsProvable := then.stages[stageChainReceipt].unprovable && now.stages[stageChainReceipt].value == "ok"
+	keyIsProvable := then.stages.key.unprovable && now.stages.key.value != keyUnresolvable
+	receiptIsProvable := then.stages.receipt.unprovable && now.stages.receipt.value == receiptOK
 	for kind, holds := range map[string]bool{
-		"published_after_as_of":   then.stages[stagePresence].value == "not_yet_published",
-		"revoked_after_as_of":     now.stages.isRevoked() && !then.stages.isRevoked(),
+		"published_after_as_of":   then.stages.presence.value == presenceNotYet,
+		"revoked_after_as_of":     now.stages.revocation.refuses() && !then.stages.revocation.refuses(),
 		"retracted_after_as_of":   now.Retracted && !then.Retracted,
-		"republished_after_as_of": then.Retracted && now.stages[stageRetraction].value == "not_retracted",
-		"backdated_event":         hasBackdatedEvent && retractionThen != "" && retractionThen != "invalid",
+		"republished_after_as_of": then.Retracted && now.stages.retraction.value == retractionNone,
+		"backdated_event":         hasBackdatedEvent && then.stages.retraction.countedEvents(),
 		"as_of_unprovable":        keyIsProvable || receiptIsProvable,
 	} {
 		if holds {

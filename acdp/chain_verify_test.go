@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -46,47 +44,6 @@ func TestChainScenarios(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-// TestChainKnownAnswers reads the folder that KEDGE_CHAIN_ANSWERS names. Each file is
-// {roots, options, evidence, verdict_digest, as_of_digest}, perhaps with the verdict.
-func TestChainKnownAnswers(t *testing.T) {
-	folder := os.Getenv("KEDGE_CHAIN_ANSWERS")
-	if folder == "" {
-		t.Skip("KEDGE_CHAIN_ANSWERS names no folder of published verdicts")
-	}
-	files := must(filepath.Glob(filepath.Join(folder, "*.json")))
-	if len(files) == 0 {
-		t.Fatalf("%s has no answers", folder)
-	}
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			answer := must(canon.Parse(must(os.ReadFile(file))))
-			var roots []acdp.ID
-			for _, root := range answer.Get("roots").Elements() {
-				roots = append(roots, acdp.ID(root.Text()))
-			}
-			chain := must(acdp.VerifyChain(roots, must(acdp.ParseEvidence(answer.Get("evidence").Raw())), chainOptionsOf(answer.Get("options"))))
-			if chain.Digest != answer.Get("verdict_digest").Text() || chain.AsOfDigest != answer.Get("as_of_digest").Text() {
-				t.Errorf("the digests differ; the verdict is\n%s", chain.JSON())
-			}
-			if want := answer.Get("verdict"); want.Exists() && !bytes.Equal(chain.JSON(), must(canon.Marshal(want))) {
-				t.Errorf("got  %s\nwant %s", chain.JSON(), must(canon.Marshal(want)))
-			}
-		})
-	}
-}
-
-func chainOptionsOf(options canon.Value) acdp.ChainOptions {
-	limit := func(name string) int {
-		n, _ := options.Get("limits").Get(name).Int()
-		return int(n)
-	}
-	asOf, _ := time.Parse(time.RFC3339, options.Get("as_of").Text())
-	return acdp.ChainOptions{
-		AsOf: asOf, Pinned: options.Get("pinned"), BelieveEventTimes: !options.Get("require_attested_events").Bool(),
-		Limits: &acdp.ChainLimits{Depth: limit("max_depth"), Nodes: limit("max_nodes"), Fanout: limit("max_fanout")},
 	}
 }
 

@@ -6,31 +6,27 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 )
 
-const (
-	evidenceKind = "acdp-evidence/1"
-
-	maxEvidenceBytes = 256 << 20
-	// maxObservations bounds the snapshots, and the searches, of one DID.
-	maxObservations = 1000
-)
+// maxObservations bounds the snapshots, and the searches, of one DID.
+const maxObservations = 1000
 
 // Evidence is a bundle of all that VerifyChain needs (RFC-ACDP-0017 §4). It is well
-// formed, and otherwise a stranger's word: nothing in it has been verified.
+// formed, but nothing in it has been verified.
 type Evidence struct{ json canon.Value }
 
 // ParseEvidence reads a bundle of at most 256 MiB. One that breaks its schema
 // anywhere is refused whole.
 func ParseEvidence(text []byte) (*Evidence, error) {
-	if len(text) > maxEvidenceBytes {
-		return nil, Errorf(PayloadTooLarge, "an evidence bundle must have at most %d MiB", maxEvidenceBytes>>20)
+	if len(text) > bundle.MaxBytes {
+		return nil, Errorf(PayloadTooLarge, "an evidence bundle must have at most %d MiB", bundle.MaxBytes>>20)
 	}
-	bundle, err := parseAs(evidenceShape, text)
+	parsed, err := parseAs(evidenceShape, text)
 	if err != nil {
 		return nil, recode(SchemaViolation, "the evidence bundle", err)
 	}
-	return &Evidence{bundle}, nil
+	return &Evidence{parsed}, nil
 }
 
 // IsEvidence reports whether a document claims to be a bundle instead of a record.
@@ -67,16 +63,6 @@ const (
 	OverLimit      Omission = "limit"
 )
 
-// A Discovery is how a search for a producer's revocations ended.
-type Discovery string
-
-// The outcomes of a search.
-const (
-	DiscoveryRevoked    Discovery = "revoked"
-	DiscoveryNotRevoked Discovery = "not-revoked-complete"
-	DiscoveryUnknown    Discovery = "unknown"
-)
-
 var hostedDIDText = formatted(func(id string) bool { return IsDID(id) && !did.IsKey(id) }, "must be a DID other than a did:key")
 
 var evidenceEntryShape = allOf(
@@ -96,7 +82,7 @@ var evidenceEntryShape = allOf(
 )
 
 var evidenceShape = annotated(closed(members{
-	"evidence_version": oneOf(evidenceKind),
+	"evidence_version": oneOf(bundle.Version),
 	"roots?":           list(idText, 0, unbounded),
 	"exported_at?":     exactTimeText,
 	"contexts":         keyedBy(idText, evidenceEntryShape),
@@ -108,7 +94,7 @@ var evidenceShape = annotated(closed(members{
 	}), 1, maxObservations)),
 	"revocation_discovery?": keyedBy(didText, list(closed(members{
 		"vantage":      hostnameText,
-		"outcome":      oneOf(DiscoveryRevoked, DiscoveryNotRevoked, DiscoveryUnknown),
+		"outcome":      oneOf(bundle.DiscoveryRevoked, bundle.DiscoveryNotRevoked, bundle.DiscoveryUnknown),
 		"completed_at": exactTimeText,
 	}), 1, maxObservations)),
 	"checkpoints?": list(closed(members{
@@ -140,7 +126,7 @@ func keyedBy(key, item shape) shape {
 		for name, member := range value.Members() {
 			asText, _ := canon.From(name) // it was JSON text before
 			if found := key(asText); found != nil {
-				return &violation{rule: "has a name that " + found.rule, stranger: name}
+				return &violation{rule: "has a name that " + found.rule, unknownName: name}
 			}
 			if found := item(member); found != nil {
 				return found.within("[" + name + "]")

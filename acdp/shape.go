@@ -18,9 +18,9 @@ type shape func(canon.Value) *violation
 // A violation is a broken rule, and where. Its path holds only names that the
 // protocol defines, so that it is safe to send.
 type violation struct {
-	path, rule string
-	stranger   string // the name of an unknown member, which is not safe to send
-	code       Code   // if not SchemaViolation
+	path, rule  string
+	unknownName string // of a member; it is not safe to send
+	code        Code   // if not SchemaViolation
 }
 
 func broken(format string, args ...any) *violation {
@@ -46,8 +46,8 @@ func (s shape) check(value canon.Value) error {
 		found.path = "the document"
 	}
 	err := Errorf(cmp.Or(found.code, SchemaViolation), "%s %s", found.path, found.rule)
-	if found.stranger != "" {
-		err.Cause = fmt.Errorf("%.100q", found.stranger)
+	if found.unknownName != "" {
+		err.Cause = fmt.Errorf("%.100q", found.unknownName)
 	}
 	return err
 }
@@ -241,7 +241,7 @@ func (r *memberRules) find(name string) *memberRule {
 	return nil
 }
 
-func objectOf(m members, allowStrangers bool) shape {
+func objectOf(m members, allowUnknown bool) shape {
 	known := new(memberRules)
 	var required []string
 	for name, s := range m {
@@ -262,10 +262,10 @@ func objectOf(m members, allowStrangers bool) shape {
 		for name, content := range value.Members() {
 			member := known.find(name)
 			if member == nil {
-				if allowStrangers {
+				if allowUnknown {
 					continue
 				}
-				return &violation{rule: "has a member that ACDP does not define", stranger: name}
+				return &violation{rule: "has a member that ACDP does not define", unknownName: name}
 			}
 			if found := member.shape(content); found != nil {
 				return found.within(name)

@@ -40,7 +40,7 @@ type Trace struct {
 // its own registry, and verifies it as acdp.VerifyChain does. What is out of reach
 // makes the verdict unknown. The error is for bad options, or the end of ctx.
 func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOptions) (*Trace, error) {
-	collector, err := acdp.NewCollector(roots, options.ChainOptions)
+	collector, err := newCollector(roots, options.ChainOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 		Client: c, collector: collector, problems: map[acdp.ID][]error{},
 		documents: did.Documents{}, outcomes: map[vantage]vantageOutcome{}, related: map[acdp.ID]*acdp.Unverified{},
 	}
-	for wanted := collector.Wanted(); len(wanted) > 0; wanted = collector.Wanted() {
+	for wanted := collector.wanted(); len(wanted) > 0; wanted = collector.wanted() {
 		for fetched := range parallel.Map(slices.Values(wanted), Parallelism, func(id acdp.ID) *fetchedRecord { return t.fetch(budget, id) }) {
 			t.file(fetched)
 		}
@@ -81,7 +81,7 @@ type tracer struct {
 	searches sync.Map // of a vantage to the function that searches it once
 	renewed  sync.Map // of a revocationSearch to the sync.Once that outdates it
 
-	collector *acdp.Collector
+	collector *collector
 	problems  map[acdp.ID][]error
 	documents did.Documents
 	outcomes  map[vantage]vantageOutcome
@@ -206,8 +206,8 @@ func (t *tracer) fetchSuccessor(ctx context.Context, f *fetchedRecord) error {
 
 func (t *tracer) file(f *fetchedRecord) {
 	if f.omission != "" {
-		t.collector.Omit(f.id, f.omission)
-	} else if err := t.collector.AddRecord(f.id, f.served, f.proof); err != nil {
+		t.collector.omit(f.id, f.omission)
+	} else if err := t.collector.addRecord(f.id, f.served, f.proof); err != nil {
 		f.problems = []error{err}
 	}
 	if f.problems != nil {
@@ -231,14 +231,14 @@ func (t *tracer) file(f *fetchedRecord) {
 func (t *tracer) finish() (*acdp.Evidence, error) {
 	// Without one of these the verdict could be too good, so there is none.
 	for _, id := range slices.Sorted(maps.Keys(t.related)) {
-		if err := t.collector.AddRecord(id, t.related[id], nil); err != nil {
+		if err := t.collector.addRecord(id, t.related[id], nil); err != nil {
 			return nil, fmt.Errorf("%s cannot be added to the evidence: %w", id, err)
 		}
 	}
 	now := t.config.Now()
 	for _, document := range t.documents {
-		t.collector.AddDocument(document, now)
+		t.collector.addDocument(document, now)
 	}
 	t.fileOutcomes()
-	return t.collector.Evidence(now)
+	return t.collector.evidence(now)
 }

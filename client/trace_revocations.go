@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 )
 
 // A vantage is a producer as one registry sees it.
@@ -21,7 +22,7 @@ type vantageSearch struct {
 }
 
 type vantageOutcome struct {
-	outcome     acdp.Discovery
+	outcome     bundle.Discovery
 	completedAt time.Time
 }
 
@@ -45,17 +46,17 @@ func (t *tracer) searchOnce(ctx context.Context, at vantage) vantageSearch {
 func (t *tracer) fileSearch(record *acdp.Record, search vantageSearch) {
 	at := vantage{record.Agent(), record.ID().Authority()}
 	earlier, seen := t.outcomes[at]
-	outcome, fingerprint := acdp.DiscoveryNotRevoked, record.Key().Key.Fingerprint()
+	outcome, fingerprint := bundle.DiscoveryNotRevoked, record.Key().Key.Fingerprint()
 	for _, revocation := range search.revocations {
-		if revocation.Fingerprint() == fingerprint && earlier.outcome != acdp.DiscoveryNotRevoked {
-			outcome = acdp.DiscoveryRevoked
+		if revocation.Fingerprint() == fingerprint && earlier.outcome != bundle.DiscoveryNotRevoked {
+			outcome = bundle.DiscoveryRevoked
 		}
 		if !seen {
 			t.related[revocation.Record().ID()], _ = acdp.Parse(revocation.Record().JSON()) // it is canonical
 		}
 	}
 	if search.err != nil {
-		outcome = acdp.DiscoveryUnknown
+		outcome = bundle.DiscoveryUnknown
 	}
 	t.outcomes[at] = vantageOutcome{outcome, search.completedAt}
 }
@@ -64,14 +65,14 @@ func (t *tracer) fileSearch(record *acdp.Record, search vantageSearch) {
 // search to speak for its producer at every registry, so a finished one would hide
 // an outage at another, and a revoked key would put a sound one in doubt.
 func (t *tracer) fileOutcomes() {
-	weight := map[acdp.Discovery]int{acdp.DiscoveryRevoked: 1, acdp.DiscoveryNotRevoked: 2, acdp.DiscoveryUnknown: 3}
+	weight := map[bundle.Discovery]int{bundle.DiscoveryRevoked: 1, bundle.DiscoveryNotRevoked: 2, bundle.DiscoveryUnknown: 3}
 	heaviest := map[string]int{}
 	for at, search := range t.outcomes {
 		heaviest[at.producer] = max(heaviest[at.producer], weight[search.outcome])
 	}
 	for _, at := range slices.SortedFunc(maps.Keys(t.outcomes), func(a, b vantage) int { return cmp.Compare(a.authority, b.authority) }) {
 		if search := t.outcomes[at]; weight[search.outcome] == heaviest[at.producer] {
-			t.collector.AddDiscovery(at.producer, at.authority, search.outcome, search.completedAt)
+			t.collector.addDiscovery(at.producer, at.authority, search.outcome, search.completedAt)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 )
 
 type object = map[string]any
@@ -169,13 +170,13 @@ func (c *Case) observe(day int, current *did.Signer, retired ...*did.Signer) *Ca
 	return c
 }
 
-func (c *Case) search(producer *did.Signer, vantage string, outcome acdp.Discovery, day int) *Case {
+func (c *Case) search(producer *did.Signer, vantage string, outcome bundle.Discovery, day int) *Case {
 	appendTo(c.history("revocation_discovery"), producer.DID(), object{"vantage": vantage, "outcome": outcome, "completed_at": stamp(day)})
 	return c
 }
 
 func (c *Case) clear(producer *did.Signer) *Case {
-	return c.search(producer, authority, acdp.DiscoveryNotRevoked, audit-1)
+	return c.search(producer, authority, bundle.DiscoveryNotRevoked, audit-1)
 }
 
 func (c *Case) events(name rune) []object {

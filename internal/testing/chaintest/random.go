@@ -6,6 +6,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 )
 
 // Large returns an honest tree of up to 500 records by two producers, each record
@@ -81,7 +82,7 @@ func (c *Case) addRandomKeyHistory(d dice) {
 				delete(c.entry('R'+i), "registry_receipt")
 			}
 		default:
-			outcome := pick(d, acdp.DiscoveryUnknown, acdp.DiscoveryRevoked, acdp.DiscoveryNotRevoked, acdp.DiscoveryNotRevoked, acdp.DiscoveryNotRevoked)
+			outcome := pick(d, bundle.DiscoveryUnknown, bundle.DiscoveryRevoked, bundle.DiscoveryNotRevoked, bundle.DiscoveryNotRevoked, bundle.DiscoveryNotRevoked)
 			c.search(pick(d, keyProducer, oldKey), pick(d, authority, "other.example"), outcome, d.day())
 		}
 	}

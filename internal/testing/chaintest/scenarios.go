@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 )
 
 // Most scenarios are judged as of this day, after a search on the day before.
@@ -69,8 +70,8 @@ func revocations() []*Case {
 			observe(24, newKey, oldKey).revoke('E', newKey, oldKey, since, 25).asOf(audit)
 	}
 	searched := func() *Case {
-		return graph("A:").search(keyProducer, "late.example", acdp.DiscoveryUnknown, 23).
-			search(keyProducer, "early.example", acdp.DiscoveryNotRevoked, 5)
+		return graph("A:").search(keyProducer, "late.example", bundle.DiscoveryUnknown, 23).
+			search(keyProducer, "early.example", bundle.DiscoveryNotRevoked, 5)
 	}
 	return []*Case{
 		stolen(3).clear(oldKey).named("chain-002-A", want{
@@ -92,7 +93,7 @@ func revocations() []*Case {
 		graph("A:").observe(1, newKey).revoke('E', newKey, keyProducer, 1, 3).named("revoked-by-a-stranger", want{"latest": "ok_with_caveats"}),
 		searched().named("chain-011-decider-unpinned", want{"A.latest.key_revocation": "not-revoked observed 19", "horizon": "23"}),
 		searched().pin(object{"vantages": []string{"early.example"}}).named("chain-011-decider-pinned", want{"A.latest.key_revocation": "not-revoked pinned 5"}),
-		searched().search(keyProducer, "other.example", acdp.DiscoveryRevoked, 22).asOf(audit).named("chain-011-revoked-record", want{
+		searched().search(keyProducer, "other.example", bundle.DiscoveryRevoked, 22).asOf(audit).named("chain-011-revoked-record", want{
 			"as_of": "ok_with_caveats", "latest": "unknown", "drift": "A:verdict_changed",
 		}),
 	}

@@ -1,25 +1,31 @@
-package acdp
+package bundle
 
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/kedge-acdp/kedge/canon"
 )
 
-// A chainWalk is the part of a graph that the limits admit (RFC-ACDP-0017 §6.1).
-type chainWalk struct {
-	roots    []ID
-	depth    map[ID]int
-	edges    map[ID][]ID // between admitted records
-	frontier []ID
-	control  string // the first limit that kept a record out
+// Limits is acdp.ChainLimits.
+type Limits struct{ Depth, Nodes, Fanout int }
+
+// A Walk is the part of a graph that the limits admit (RFC-ACDP-0017 §6.1).
+type Walk[ID ~string] struct {
+	Depth    map[ID]int // of each admitted record
+	Frontier []ID       // the records that were referred to and kept out
+	Control  string     // the first limit that kept a record out
+
+	roots []ID
+	edges map[ID][]ID // between admitted records
 }
 
-// walkChain goes breadth first from sorted roots, each level in sorted order.
-func walkChain(roots []ID, entries map[ID]canon.Value, limits ChainLimits) *chainWalk {
-	w := &chainWalk{depth: map[ID]int{}, edges: map[ID][]ID{}}
+// NewWalk goes breadth first from sorted roots, each level in sorted order. The
+// entries are the members of a bundle's contexts.
+func NewWalk[ID ~string](roots []ID, entries map[ID]canon.Value, limits Limits) *Walk[ID] {
+	w := &Walk[ID]{Depth: map[ID]int{}, edges: map[ID][]ID{}}
 	type refusal struct {
 		id      ID
 		control string
@@ -30,11 +36,11 @@ func walkChain(roots []ID, entries map[ID]canon.Value, limits ChainLimits) *chai
 		if w.admitted(id) {
 			return true
 		}
-		if len(w.depth) == limits.Nodes {
+		if len(w.Depth) == limits.Nodes {
 			refusals = append(refusals, refusal{id, "max_nodes"})
 			return false
 		}
-		w.depth[id], next = depth, append(next, id)
+		w.Depth[id], next = depth, append(next, id)
 		return true
 	}
 
@@ -46,8 +52,8 @@ func walkChain(roots []ID, entries map[ID]canon.Value, limits ChainLimits) *chai
 		level := slices.Sorted(slices.Values(next))
 		next = nil
 		for _, id := range level {
-			for i, source := range bodyOf(entries[id]).DerivedFrom() {
-				switch {
+			for i, element := range entries[id].Get("body").Get("derived_from").Elements() {
+				switch source := ID(element.Text()); {
 				case depth == limits.Depth:
 					refusals = append(refusals, refusal{source, "max_depth"})
 				case i >= limits.Fanout:
@@ -62,25 +68,26 @@ func walkChain(roots []ID, entries map[ID]canon.Value, limits ChainLimits) *chai
 	// A record that was refused on one path may have been admitted on another.
 	for _, refused := range refusals {
 		if !w.admitted(refused.id) {
-			w.frontier, w.control = append(w.frontier, refused.id), cmp.Or(w.control, refused.control)
+			w.Frontier, w.Control = append(w.Frontier, refused.id), cmp.Or(w.Control, refused.control)
 		}
 	}
-	slices.Sort(w.frontier)
-	w.frontier = slices.Compact(w.frontier)
+	slices.Sort(w.Frontier)
+	w.Frontier = slices.Compact(w.Frontier)
 	return w
 }
 
-func (w *chainWalk) admitted(id ID) bool {
-	_, ok := w.depth[id]
+func (w *Walk[ID]) admitted(id ID) bool {
+	_, ok := w.Depth[id]
 	return ok
 }
 
-func (w *chainWalk) nodes() []ID { return slices.Sorted(maps.Keys(w.depth)) }
+// Nodes returns the admitted records, sorted.
+func (w *Walk[ID]) Nodes() []ID { return slices.Sorted(maps.Keys(w.Depth)) }
 
-// paths returns the shortest path to each record, and of several the one that sorts
+// Paths returns the shortest path to each record, and of several the one that sorts
 // first. Visiting sources in sorted order keeps the queue sorted by path, so that
 // is the first path found.
-func (w *chainWalk) paths() map[ID][]ID {
+func (w *Walk[ID]) Paths() map[ID][]ID {
 	paths := map[ID][]ID{}
 	for _, root := range w.roots {
 		paths[root] = []ID{root}
@@ -95,10 +102,10 @@ func (w *chainWalk) paths() map[ID][]ID {
 	return paths
 }
 
-// cycles returns the records that derive from themselves, by Tarjan's search for
+// Cycles returns the records that derive from themselves, by Tarjan's search for
 // strongly connected components. The limit on nodes bounds its recursion.
-func (w *chainWalk) cycles() map[ID]bool {
-	const finished = unbounded
+func (w *Walk[ID]) Cycles() map[ID]bool {
+	const finished = math.MaxInt
 	onCycle, order := map[ID]bool{}, map[ID]int{}
 	var stack []ID
 	var visit func(ID) int
