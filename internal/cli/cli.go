@@ -1,5 +1,5 @@
-// Package cli is the kedge command: flags in, results out. The rules live in the
-// packages that it calls.
+// Package cli is the root of the kedge command. It hands each command in records, mcp
+// and admin the parts that it needs: the console, the user, the connection options.
 package cli
 
 import (
@@ -8,26 +8,19 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/internal/cli/admin"
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
+	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/cli/identity"
+	"github.com/kedge-acdp/kedge/internal/cli/mcp"
+	"github.com/kedge-acdp/kedge/internal/cli/records"
 )
-
-// app is what every command shares: the streams and the global flags.
-type app struct {
-	running    context.Context // until Ctrl-C
-	stdin      io.Reader
-	stdinTaken atomic.Bool
-	out        *terminal.Writer // results
-	talk       *terminal.Writer // everything else: notes, progress, errors
-
-	json     bool
-	identity identityFlags
-	network  networkFlags
-}
 
 // Main runs the command line in args and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -36,19 +29,20 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 
-	a := &app{running: ctx, stdin: stdin, out: terminal.NewWriter(stdout), talk: terminal.NewWriter(stderr)}
-	root := a.rootCommand()
+	stdio := console.New(ctx, stdin, stdout, stderr)
+	root := rootCommand(stdio)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
-		err = a.out.Err()
+		err = stdio.Stdout.Err()
 	}
-	return a.report(err)
+	stdio.PrintError(err)
+	return int(exit.CodeOf(err))
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(stdio *console.Console) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kedge",
 		Short: "Signed, verifiable records of what AI agents did",
@@ -61,24 +55,31 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	global := root.PersistentFlags()
-	global.BoolVar(&a.json, "json", false, "print results as JSON")
-	a.identity.register(global)
-	a.network.register(global)
+	global.BoolVar(&stdio.JSON, "json", false, "print results as JSON")
+	user := identity.New(global, stdio)
+	conn := connection.New(global, stdio, user)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		return errors.Join(refuseEmptyFlags(cmd.Flags()), readEnvironment(global, "KEDGE_"))
+		return errors.Join(refuseEmptyFlags(cmd.Flags()), cmdline.ReadEnvironment(global, "KEDGE_"))
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return withFix(err, "see %s --help", cmd.CommandPath())
+		return exit.WithFix(err, "see %s --help", cmd.CommandPath())
 	})
 
-	addGroup(root, "Records", a.recordCommands()...)
-	addGroup(root, "Audit", a.auditCommands()...)
-	addGroup(root, "Keys", a.keyCommands()...)
-	addGroup(root, "Hashes", a.hashCommands()...)
-	addGroup(root, "MCP", a.mcpCommand())
-	addGroup(root, "Servers", a.serverCommands()...)
+	addGroup(root, "Records",
+		records.SignCommand(stdio, user, conn), records.PublishCommand(stdio, user, conn),
+		records.GetCommand(stdio, conn), records.VerifyCommand(stdio, conn),
+		records.SearchCommand(stdio, conn), records.WhoCommand(stdio, conn), records.LineageCommand(stdio, conn),
+		records.RetractCommand(stdio, user, conn), records.RepublishCommand(stdio, user, conn),
+		records.RevokeCommand(stdio, user, conn))
+	addGroup(root, "Audit", records.TraceCommand(stdio, conn), admin.WitnessCommand(stdio, user, conn))
+	addGroup(root, "Keys", records.KeygenCommand(stdio, user), records.DIDCommand(stdio, user), admin.TokenCommand(stdio, user, conn))
+	addGroup(root, "Hashes", records.DigestCommand(stdio), records.CanonCommand(stdio))
+	addGroup(root, "MCP", mcp.Command(stdio, user, conn))
+	addGroup(root, "Servers",
+		admin.ServeCommand(stdio, user, conn), admin.FsckCommand(stdio, conn),
+		admin.BackupCommand(stdio), admin.RestoreCommand(stdio), admin.ResetLogCommand(stdio))
 	explainArguments(root)
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(versionCommand(stdio))
 	return root
 }
 
@@ -89,7 +90,7 @@ func explainArguments(parent *cobra.Command) {
 		if check := command.Args; check != nil {
 			command.Args = func(cmd *cobra.Command, args []string) error {
 				if err := check(cmd, args); err != nil {
-					return withFix(err, "usage: %s", cmd.UseLine())
+					return exit.WithFix(err, "usage: %s", cmd.UseLine())
 				}
 				return nil
 			}
@@ -103,15 +104,4 @@ func addGroup(parent *cobra.Command, title string, commands ...*cobra.Command) {
 		command.GroupID = title
 		parent.AddCommand(command)
 	}
-}
-
-// parentCommand holds subcommands. Unlike cobra's default, it fails on an
-// unknown one instead of printing help and reporting success.
-func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
-	parent := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	parent.AddCommand(children...)
-	return parent
 }

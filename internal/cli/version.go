@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/registry/backup"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
@@ -19,7 +20,7 @@ func version() string {
 	return "(devel)"
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(stdio *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version of kedge, and of the formats that it writes",
@@ -27,14 +28,14 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			if a.json {
-				return a.printJSON(map[string]any{
+			if stdio.JSON {
+				return stdio.PrintJSON(map[string]any{
 					"version": version(), "go": runtime.Version(), "platform": platform,
 					"acdp": acdp.Version, "store_schema": store.SchemaVersion, "backup_format": backup.Version,
 				})
 			}
-			a.out.Line("kedge %s %s %s", version(), runtime.Version(), platform)
-			a.out.Line("ACDP %s, store schema %d, backup format %d", acdp.Version, store.SchemaVersion, backup.Version)
+			stdio.Stdout.Line("kedge %s %s %s", version(), runtime.Version(), platform)
+			stdio.Stdout.Line("ACDP %s, store schema %d, backup format %d", acdp.Version, store.SchemaVersion, backup.Version)
 			return nil
 		},
 	}

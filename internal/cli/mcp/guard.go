@@ -1,0 +1,200 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
+	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/cli/identity"
+	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/guard"
+	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
+	"github.com/kedge-acdp/kedge/internal/terminal"
+)
+
+// How often a guard reads its approvals again, unless --refresh says otherwise.
+const (
+	lockRefresh        = time.Second
+	attestationRefresh = 10 * time.Second
+)
+
+// guardFlags are what guard takes beside its server, and install passes on.
+type guardFlags struct {
+	lock            string
+	attested        attestationFlags
+	refresh, maxAge time.Duration
+
+	record     bool
+	recorder   toolresult.Recorder
+	secretArgs []int
+}
+
+var recordFlags = []string{"visibility", "audience", "embed", "fail-closed", "publish-timeout", "secret-arg"}
+
+func (f *guardFlags) register(cmd *cobra.Command) {
+	lockFlag(cmd, &f.lock)
+	f.attested.register(cmd)
+	flags, r := cmd.Flags(), &f.recorder
+	flags.DurationVar(&f.refresh, "refresh", 0, "how often to read the approvals again (default 1s for a lock, 10s for an attestation)")
+	flags.DurationVar(&f.maxAge, "max-age", 15*time.Minute, "block all tools when the registry has not confirmed the attestation for this long")
+	flags.BoolVar(&f.record, "record", false, "publish a signed record of each result")
+	flags.StringVar((*string)(&r.Visibility), "visibility", string(acdp.Private), "of the records: public, restricted or private")
+	flags.StringArrayVar(&r.Audience, "audience", nil, "a `DID` that may read the records (repeatable)")
+	flags.StringArrayVar(&r.Embed, "embed", nil, "publish the results of this `TOOL` themselves, not only their hashes (repeatable; * is all)")
+	flags.StringArrayVar(&r.FailClosed, "fail-closed", nil, "withhold a result of this `TOOL` that has no record (repeatable; * is all)")
+	flags.DurationVar(&r.Timeout, "publish-timeout", 10*time.Second, "how long a result may wait for its record")
+	flags.IntSliceVar(&f.secretArgs, "secret-arg", nil, "leave argument `N` of the server's command, a credential, out of the records' endpoint hash")
+}
+
+func (f *guardFlags) check(cmd *cobra.Command) error {
+	for _, name := range recordFlags {
+		if cmd.Flags().Changed(name) && !f.record {
+			return fmt.Errorf("--%s needs --record", name)
+		}
+	}
+	if f.refresh < 0 || f.recorder.Timeout <= 0 {
+		return errors.New("--refresh and --publish-timeout must be more than zero")
+	}
+	if f.attested.reference != "" && f.maxAge <= f.refresh || f.maxAge <= 0 {
+		return errors.New("--max-age must be longer than --refresh")
+	}
+	return f.attested.check(cmd)
+}
+
+func guardCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
+	var (
+		flags  guardFlags
+		server targetFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "guard NAME (-- COMMAND... | --url URL)",
+		Short: "Stand in for a server, and stop every tool that is not approved",
+		Long: `Serve MCP on standard input and output in a server's place. Tools that are not in the
+lock, or differ from it, are removed from lists and cannot be called; changed instructions
+are withheld. All else passes as it is. kedge mcp install puts this into a client's
+configuration.
+
+With --record, each result is signed as RFC-ACDP-0019 describes, and carries a link to its
+record. A pin covers what a server declares, not what it does.`,
+		Example: `  kedge mcp guard files --lock /home/me/project/mcp.lock.json -- npx @modelcontextprotocol/server-filesystem .
+  kedge mcp guard search --attestation CTX_ID --signer DID --record --url https://mcp.example.com/mcp`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, command := splitAtDash(cmd, args)
+			name, err := oneServerName(cmd, names)
+			if err != nil {
+				return err
+			}
+			source, err := server.source(cmd, command)
+			if err != nil {
+				return err
+			}
+			if err := flags.check(cmd); err != nil {
+				return err
+			}
+			config, err := guardConfig(cmd.Context(), stdio, user, conn, &flags, name, source)
+			if err != nil {
+				return err
+			}
+			// Not an error: install gives every server of a configuration the same flags.
+			for _, tool := range slices.Concat(flags.recorder.FailClosed, flags.recorder.Embed) {
+				if tool != "*" && !config.Approvals.Names(tool) {
+					config.Log(fmt.Sprintf("a flag names the tool %q, and this server has no approved tool of that name", tool))
+				}
+			}
+			return runGuard(cmd.Context(), stdio, config)
+		},
+	}
+	flags.register(cmd)
+	server.register(cmd)
+	return cmd
+}
+
+// guardConfig finds now whatever would keep the guard from working, since a
+// desktop client shows a failure only at the start.
+func guardConfig(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, flags *guardFlags, name string, source toolSource) (config guard.Config, err error) {
+	config = guard.Config{
+		Connect: func(ctx context.Context) (mcp.Conn, error) { return source.target.Connect(ctx, stdio.Stderr) },
+		Timeout: source.timeout,
+		Log: func(message string) {
+			stdio.Stderr.Line("kedge guard %s: %s", terminal.Safe(name), terminal.Safe(message))
+		},
+		Now: time.Now,
+	}
+	if flags.record {
+		if config.Recorder, err = newRecorder(user, conn, flags, source.target); err != nil {
+			return config, err
+		}
+	}
+	if flags.attested.reference != "" {
+		config.HowToApprove = "To approve it, the attestation's signer reviews it with kedge mcp pin, and then runs kedge mcp attest."
+		config.Approvals, err = attestedApprovals(ctx, user, conn, flags)
+		return config, err
+	}
+	lock, err := filepath.Abs(flags.lock)
+	if err != nil {
+		return config, err
+	}
+	config.HowToApprove = fmt.Sprintf("To approve it, the user reviews it with kedge mcp check, and then runs "+
+		"kedge mcp pin %s --lock %s with --config FILE or the server's command or URL.", name, lock)
+	config.Approvals = &guard.Approvals{Fetch: followLock(stdio, lock, name), Interval: cmp.Or(flags.refresh, lockRefresh), Now: time.Now}
+	return config, config.Approvals.Refresh(ctx)
+}
+
+func attestedApprovals(ctx context.Context, user *identity.User, conn *connection.Options, flags *guardFlags) (*guard.Approvals, error) {
+	if user.NamesKey() {
+		if _, err := user.QuietSigner(); err != nil {
+			return nil, err
+		}
+	}
+	follower, err := followAttestation(flags.attested, conn.QuietClient)
+	if err != nil {
+		return nil, err
+	}
+	approvals := &guard.Approvals{
+		Fetch: follower.Fetch, Interval: cmp.Or(flags.refresh, min(attestationRefresh, flags.maxAge/3)), MaxAge: flags.maxAge, Now: time.Now,
+	}
+	return approvals, attestationError(approvals.Refresh(ctx))
+}
+
+func newRecorder(user *identity.User, conn *connection.Options, flags *guardFlags, target mcp.Target) (_ *toolresult.Recorder, err error) {
+	recorder := flags.recorder
+	if recorder.Signer, err = user.QuietSigner(); err != nil {
+		return nil, err
+	}
+	if recorder.Client, err = conn.QuietClient(); err != nil {
+		return nil, err
+	}
+	if recorder.Endpoint, err = toolresult.NewEndpoint(target, flags.secretArgs); err != nil {
+		return nil, fmt.Errorf("--secret-arg: %w", err)
+	}
+	return &recorder, recorder.Check()
+}
+
+func runGuard(ctx context.Context, stdio *console.Console, config guard.Config) error {
+	// Without this, a client that goes away would end the guard before it ends the server.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	if terminal.Is(stdio.Stdin) {
+		stdio.Note("the guard speaks MCP on standard input and output; it is meant to be started by a client")
+	}
+	if err := guard.Run(ctx, config, stdio.Stdin, stdio.Stdout); err != nil {
+		return exit.Undecided.Because(err)
+	}
+	return nil
+}

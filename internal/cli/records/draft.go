@@ -1,0 +1,267 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/anchor"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
+	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/cli/identity"
+)
+
+const draftHelp = `DRAFT is a JSON file with any members of a record's body, or - for standard input.
+Flags override it, and what neither gives gets a default, so a title is enough.
+An anchor's uri and extra members are written in the draft.
+
+A record is private unless --visibility says otherwise: publishing is permanent.
+
+` + artifactHelp
+
+// draftFlags are the flags of sign and publish, one for each field of a body.
+type draftFlags struct {
+	set   *pflag.FlagSet
+	draft acdp.Draft
+
+	anchors, derivedFrom, dataRefs, embeds []string
+	supersedes, metadata, period           string
+	noAnchors                              bool
+}
+
+func (f *draftFlags) register(cmd *cobra.Command) {
+	flags, d := pflag.NewFlagSet("record", pflag.ContinueOnError), &f.draft
+	flags.StringVar(&d.Title, "title", "", "the record's title")
+	flags.StringVar(&d.Type, "type", "", "analysis (the default), data_snapshot, prediction, alert, or NAMESPACE:NAME")
+	flags.StringVar((*string)(&d.Visibility), "visibility", "", "public, restricted or private (the default)")
+	flags.StringSliceVar(&d.Audience, "audience", nil, "a `DID` that may read the record (repeatable)")
+	flags.StringArrayVar(&f.anchors, "anchor", nil, "an `ARTIFACT` that the record is about (repeatable)")
+	flags.BoolVar(&f.noAnchors, "no-anchors", false, "give a new version no anchors although the old one has some")
+	flags.StringSliceVar(&d.Tags, "tag", nil, "a `TAG` to find the record by (repeatable)")
+	flags.StringSliceVar(&f.derivedFrom, "derived-from", nil, "the `CTX_ID` of a record that this one builds on (repeatable)")
+	flags.StringVar(&f.supersedes, "supersedes", "", "the `CTX_ID` of the version that this one replaces")
+	flags.StringVar(&d.Summary, "summary", "", "a line for search results")
+	flags.StringVar(&d.Description, "description", "", "the long form")
+	flags.StringVar(&d.Domain, "domain", "", "the subject domain")
+	flags.StringSliceVar(&d.Contributors, "contributor", nil, "a `DID` to credit, which gains no rights (repeatable)")
+	flags.StringVar(&f.metadata, "metadata", "", "a `JSON` object, or @FILE")
+	flags.StringVar(&d.SchemaURI, "schema-uri", "", "the `URI` of the metadata's JSON Schema")
+	flags.StringArrayVar(&f.dataRefs, "data-ref", nil, "where data is: a `URI`, a JSON object or @FILE (repeatable)")
+	flags.StringArrayVar(&f.embeds, "embed", nil, "a `FILE` of at most 64 KB to carry in the record (repeatable)")
+	flags.StringVar(&f.period, "data-period", "", "the time that the data covers: `START/END`")
+	flags.Var(cmdline.Time(&d.ExpiresAt), "expires-at", "when the record stops being current")
+	f.set, flags.SortFlags, cmd.Flags().SortFlags = flags, false, false
+	cmd.Flags().AddFlagSet(flags)
+	cmd.MarkFlagsMutuallyExclusive("anchor", "no-anchors")
+	_ = cmd.RegisterFlagCompletionFunc("visibility", cobra.FixedCompletions([]string{"public", "restricted", "private"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// firstGiven returns the name of a record flag on the command line, or "".
+func (f *draftFlags) firstGiven() (name string) {
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && name == "" {
+			name = flag.Name
+		}
+	})
+	return name
+}
+
+// readDraftArgument reads the optional DRAFT.
+func readDraftArgument(stdio *console.Console, args []string) (canon.Value, error) {
+	if len(args) == 0 {
+		return canon.Value{}, nil
+	}
+	return stdio.ReadJSON(args[0])
+}
+
+// signDraft signs what a draft and the flags describe.
+func signDraft(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, f *draftFlags, base canon.Value) (*acdp.Request, error) {
+	draft := f.draft
+	draft.Base = base
+	if draft.Title == "" && !base.Exists() {
+		return nil, exit.WithFix(errors.New("a record needs a title"), "pass --title, or a DRAFT file")
+	}
+	if err := errors.Join(f.readLinks(&draft), readAnchors(ctx, stdio, f, &draft), readData(stdio, f, &draft)); err != nil {
+		return nil, err
+	}
+	signer, err := user.Signer()
+	if err != nil {
+		return nil, err
+	}
+	if draft.Supersedes, err = readPredecessor(ctx, stdio, conn, f.supersedes, base); err != nil {
+		return nil, err
+	}
+	request, err := draft.Sign(signer)
+	switch {
+	case errors.Is(err, acdp.ErrVisibilityOmitted):
+		fix := "--visibility " + string(draft.Supersedes.Visibility())
+		if audience := draft.Supersedes.Audience(); audience != nil {
+			fix += " --audience " + strings.Join(audience, ",")
+		}
+		return nil, exit.WithFix(err, "to keep them, pass %s", fix)
+	case errors.Is(err, acdp.ErrAnchorsOmitted):
+		var kept []string
+		for _, old := range draft.Supersedes.Anchors() {
+			kept = append(kept, "--anchor "+old.Scheme+"="+old.Hash)
+		}
+		return nil, exit.WithFix(err, "pass --anchor ARTIFACT or --no-anchors; to keep them, pass %s", strings.Join(kept, " "))
+	case acdp.CodeOf(err) == acdp.NotAuthorized:
+		return nil, exit.No.Because(err)
+	case err == nil:
+		noteLosses(stdio, draft, request)
+	}
+	return request, err
+}
+
+// noteLosses points out what the user may have expected to carry over.
+func noteLosses(stdio *console.Console, draft acdp.Draft, request *acdp.Request) {
+	if previous := draft.Supersedes; previous != nil && draft.Type == "" && !draft.Base.Get("type").Exists() && previous.Type() != request.Type() {
+		stdio.Note(fmt.Sprintf("the new version has the type %s, and the old one %s: --type sets it", request.Type(), previous.Type()))
+	}
+	for _, written := range draft.Base.Get("anchors").Elements() {
+		if scheme, hash := written.Get("scheme").Text(), written.Get("content_hash").Text(); !request.HasAnchor(scheme, hash) {
+			stdio.Note(fmt.Sprintf("the flags replace the draft's anchors, so %s=%s is left out", scheme, hash))
+		}
+	}
+}
+
+func (f *draftFlags) readLinks(draft *acdp.Draft) error {
+	for _, argument := range f.derivedFrom {
+		id, err := cmdline.ParseID(argument)
+		if err != nil {
+			return fmt.Errorf("--derived-from: %w", err)
+		}
+		draft.DerivedFrom = append(draft.DerivedFrom, id)
+	}
+	return nil
+}
+
+func readAnchors(ctx context.Context, stdio *console.Console, f *draftFlags, draft *acdp.Draft) error {
+	if f.noAnchors {
+		draft.Anchors = []acdp.Anchor{}
+	}
+	if len(f.anchors) > acdp.MaxAnchors {
+		return fmt.Errorf("a record can have at most %d anchors", acdp.MaxAnchors)
+	}
+	for _, argument := range f.anchors {
+		digest, err := readArtifact(ctx, stdio, argument)
+		if err != nil {
+			return err
+		}
+		draft.Anchors = append(draft.Anchors, anchorFor(digest, draft.Base))
+	}
+	return nil
+}
+
+// anchorFor keeps the uri and extra members that the draft gives the same artifact.
+func anchorFor(digest anchor.Digest, base canon.Value) acdp.Anchor {
+	for _, written := range base.Get("anchors").Elements() {
+		if digest.Check(written) == anchor.Match {
+			members := digest.Anchor()
+			for name, value := range written.Members() {
+				members[name] = value
+			}
+			return acdp.Anchor{Extra: members}
+		}
+	}
+	return acdp.Anchor{Scheme: digest.Scheme, Hash: digest.Hash, Extra: digest.Extra}
+}
+
+func readData(stdio *console.Console, f *draftFlags, draft *acdp.Draft) (err error) {
+	if f.metadata != "" {
+		if draft.Metadata, err = readJSONFlag(stdio, "metadata", f.metadata); err != nil {
+			return err
+		}
+	}
+	if f.period != "" {
+		start, end, _ := strings.Cut(f.period, "/")
+		if err := cmp.Or(cmdline.Time(&draft.DataPeriod.Start).Set(start), cmdline.Time(&draft.DataPeriod.End).Set(end)); err != nil {
+			return fmt.Errorf("--data-period needs START/END: %w", err)
+		}
+	}
+	for _, argument := range f.dataRefs {
+		ref, err := readDataRef(stdio, argument)
+		if err != nil {
+			return err
+		}
+		draft.DataRefs = append(draft.DataRefs, ref)
+	}
+	for _, path := range f.embeds {
+		ref, err := readEmbedded(stdio, path)
+		if err != nil {
+			return err
+		}
+		draft.DataRefs = append(draft.DataRefs, ref)
+	}
+	return nil
+}
+
+func readDataRef(stdio *console.Console, argument string) (acdp.DataRef, error) {
+	if !strings.HasPrefix(argument, "{") && !strings.HasPrefix(argument, "@") {
+		return acdp.DataRef{Location: argument}, nil
+	}
+	written, err := readJSONFlag(stdio, "data-ref", argument)
+	ref := acdp.DataRef{Type: written.Get("type").Text(), Extra: map[string]any{}}
+	for name, value := range written.Members() {
+		ref.Extra[name] = value
+	}
+	return ref, err
+}
+
+func readEmbedded(stdio *console.Console, path string) (acdp.DataRef, error) {
+	file, err := stdio.Open(path)
+	if err != nil {
+		return acdp.DataRef{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, acdp.MaxEmbeddedBytes+1))
+	if len(data) > acdp.MaxEmbeddedBytes {
+		err = exit.WithFix(fmt.Errorf("larger than the limit of %d bytes for embedded data", acdp.MaxEmbeddedBytes), "use --anchor for a file of any size")
+	}
+	return acdp.DataRef{Embedded: data}, exit.InFile(path, err)
+}
+
+// readJSONFlag reads a flag's value that is JSON text, or @FILE.
+func readJSONFlag(stdio *console.Console, flag, value string) (canon.Value, error) {
+	if path, ok := strings.CutPrefix(value, "@"); ok {
+		return stdio.ReadJSON(path)
+	}
+	parsed, err := canon.Parse([]byte(value))
+	return parsed, exit.InFile("--"+flag, err)
+}
+
+// readPredecessor fetches the version that the flag or the draft supersedes.
+func readPredecessor(ctx context.Context, stdio *console.Console, conn *connection.Options, flag string, base canon.Value) (*acdp.Record, error) {
+	named := cmp.Or(flag, base.Get("supersedes").Text())
+	if named == "" {
+		return nil, nil
+	}
+	id, err := cmdline.ParseID(named)
+	if err != nil {
+		return nil, fmt.Errorf("supersedes: %w", err)
+	}
+	c, err := conn.Client()
+	if err != nil {
+		return nil, err
+	}
+	report := c.Verify(ctx, id)
+	switch {
+	case report.Authentic() != nil:
+		return report.Authentic(), nil
+	case flag == "" && base.Get("version").Exists() && base.Get("visibility").Exists():
+		// A draft that spells its place out can be signed away from any registry.
+		stdio.Note("the draft is not compared with the version that it supersedes: " + report.Err().Error())
+		return nil, nil
+	}
+	return nil, connection.WriteError(fmt.Errorf("the version to supersede: %w", report.Err()))
+}

@@ -1,0 +1,248 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
+	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/parallel"
+)
+
+type verifyFlags struct {
+	artifacts, signers, documents   []string
+	current, offline, data, verbose bool
+	witnesses, roots                []string
+	quorum                          int
+	chain                           chainFlags
+	bundleOnly                      string // a flag that was given, and needs a bundle
+}
+
+// VerifyCommand returns kedge verify.
+func VerifyCommand(stdio *console.Console, conn *connection.Options) *cobra.Command {
+	var flags verifyFlags
+	cmd := &cobra.Command{
+		Use:   "verify CTX_ID|FILE...",
+		Short: "Check who signed a record, and that it still stands",
+		Long: `Check who signed each record, that it still stands, and that it anchors your artifacts.
+
+A FILE holds a publish request, a body, an envelope, an array of them, or JSON Lines;
+- is standard input. A lineage_id stands for the current version at --registry.
+With --offline a FILE may be a bundle from kedge trace: its whole chain is verified,
+and --artifact, --signer and --current apply to its roots.
+
+The worst record decides the exit code:
+
+  0  every record is authentic and stands, and every artifact is anchored in one of them
+  1  no: invalid, retracted, revoked, by another signer, or an artifact that nothing anchors
+  2  bad usage, or unreadable input
+  3  undecided: something needed was out of reach
+
+` + artifactHelp,
+		Example: `  kedge verify CTX_ID --artifact LICENSE
+  kedge verify CTX_ID --signer did:web:example.com --current
+  kedge verify CTX_ID --witness did:web:witness.example.org
+  kedge verify --offline records.jsonl --json
+  kedge verify --offline evidence.json --as-of 2026-03-01`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if i := slices.IndexFunc(verifyBundleFlags, cmd.Flags().Changed); i >= 0 {
+				flags.bundleOnly = verifyBundleFlags[i]
+			}
+			if cmd.Flags().Changed("quorum") && len(flags.witnesses) == 0 {
+				return errors.New("--quorum needs --witness")
+			}
+			v, err := newVerifyRun(cmd.Context(), stdio, conn, flags, args)
+			if err != nil {
+				return err
+			}
+			return v.run(cmd.Context(), args)
+		},
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringArrayVar(&flags.artifacts, "artifact", nil, "demand that a record anchors this `ARTIFACT` (repeatable)")
+	set.StringSliceVar(&flags.signers, "signer", nil, "accept only records signed by this `DID` (repeatable)")
+	set.BoolVar(&flags.current, "current", false, "refuse superseded and expired records too")
+	set.BoolVar(&flags.offline, "offline", false, "make no request, and list what only a registry can tell as unchecked")
+	set.StringArrayVar(&flags.documents, "did-document", nil, "trust this did.json `FILE` for the keys of its DID (repeatable)")
+	set.BoolVar(&flags.data, "data", false, "fetch each of the data_refs, and check its hash")
+	set.BoolVarP(&flags.verbose, "verbose", "v", false, "show each verdict for every record of a file, not only for those with a problem")
+	set.StringArrayVar(&flags.witnesses, "witness", nil, "demand that this witness saw the record in the log: `DID[=URL]` (repeatable)")
+	set.IntVar(&flags.quorum, "quorum", 1, "demand `N` of the witnesses")
+	set.StringArrayVar(&flags.roots, "root", nil, "verify a bundle from this `CTX_ID`, not from the roots that it names (repeatable)")
+	flags.chain.register(set)
+	cmd.MarkFlagsMutuallyExclusive("offline", "data")
+	cmd.MarkFlagsMutuallyExclusive("offline", "witness")
+	return cmd
+}
+
+// A verifyRun is one run of the verify command.
+type verifyRun struct {
+	stdio *console.Console
+	verifyFlags
+	artifacts []*wantedArtifact
+	// One of the two is set, by --offline.
+	client   *client.Client
+	verifier *acdp.Verifier
+
+	witnessQuorum *client.Quorum // nil without --witness
+	chainRoots    []acdp.ID
+	chainOptions  acdp.ChainOptions
+}
+
+func newVerifyRun(ctx context.Context, stdio *console.Console, conn *connection.Options, flags verifyFlags, args []string) (*verifyRun, error) {
+	if err := checkVerifyArguments(flags, args); err != nil {
+		return nil, err
+	}
+	documents, err := readDIDDocuments(stdio, flags.documents)
+	if err != nil {
+		return nil, err
+	}
+	v := &verifyRun{stdio: stdio, verifyFlags: flags}
+	if v.artifacts, err = readWantedArtifacts(ctx, stdio, flags.artifacts); err != nil {
+		return nil, err
+	}
+	if v.chainRoots, err = parseIDArguments(flags.roots); err != nil {
+		return nil, err
+	}
+	if v.chainOptions, err = chainOptions(stdio, flags.chain); err != nil {
+		return nil, err
+	}
+	if flags.offline {
+		v.verifier = &acdp.Verifier{Resolver: documents}
+		return v, nil
+	}
+	config, err := conn.Config()
+	if err != nil {
+		return nil, err
+	}
+	config.Documents = documents
+	if v.client, err = client.New(config); err != nil || len(flags.witnesses) == 0 {
+		return v, err
+	}
+	return v, v.setUpWitnesses()
+}
+
+func (v *verifyRun) setUpWitnesses() (err error) {
+	witnesses := make([]client.Witness, len(v.witnesses))
+	for i, argument := range v.witnesses {
+		witnesses[i].DID, witnesses[i].URL, _ = strings.Cut(argument, "=")
+	}
+	if v.witnessQuorum, err = v.client.NewQuorum(witnesses, v.quorum); err != nil {
+		return exit.WithFix(err, "--witness takes a did:web, or the DID=URL that kedge witness prints")
+	}
+	return nil
+}
+
+func checkVerifyArguments(flags verifyFlags, args []string) error {
+	if flags.offline && slices.ContainsFunc(args, cmdline.IsReference) {
+		return exit.WithFix(errors.New("--offline cannot fetch a record"), "save it first, with kedge get CTX_ID > FILE")
+	}
+	return cmdline.CheckDIDs("signer", flags.signers...)
+}
+
+func readDIDDocuments(stdio *console.Console, paths []string) (did.Documents, error) {
+	documents := did.Documents{}
+	for _, path := range paths {
+		text, err := stdio.ReadText(path)
+		if err != nil {
+			return nil, err
+		}
+		document, err := did.ParseDocument(text)
+		if err != nil {
+			return nil, exit.InFile(path, err)
+		}
+		documents[document.ID()] = document
+	}
+	return documents, nil
+}
+
+func (v *verifyRun) run(ctx context.Context, args []string) error {
+	// One fetch of a DID document is fresh enough for the whole run.
+	ctx = did.WithOperation(ctx, time.Now())
+	workers := client.Parallelism
+	if v.offline {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	tally := v.newTally()
+	for verdicts := range parallel.Map(v.batches(ctx, args), workers, func(batch []verifySubject) []*recordVerdict {
+		verdicts := make([]*recordVerdict, len(batch))
+		for i, subject := range batch {
+			verdicts[i] = v.judge(ctx, subject)
+		}
+		return verdicts
+	}) {
+		for _, verdict := range verdicts {
+			tally.add(verdict)
+		}
+	}
+	return tally.finish(ctx)
+}
+
+// judge verifies a record or a bundle.
+func (v *verifyRun) judge(ctx context.Context, subject verifySubject) *recordVerdict {
+	verdict, err := v.verify(ctx, subject)
+	if err != nil {
+		return &recordVerdict{Source: subject.name, unreadable: err, code: exit.Usage}
+	}
+	return verdict
+}
+
+// verify returns an error only for input that cannot be read, or cannot be used.
+func (v *verifyRun) verify(ctx context.Context, subject verifySubject) (*recordVerdict, error) {
+	document, err := subject.parse()
+	switch {
+	case err != nil:
+		return nil, err
+	case document != nil && document.IsEvidence():
+		return v.judgeBundle(subject)
+	case v.bundleOnly != "":
+		return nil, exit.WithFix(fmt.Errorf("--%s needs an evidence bundle, and %s is a record", v.bundleOnly, subject.name),
+			"save one with kedge trace CTX_ID --bundle FILE")
+	case document == nil:
+		return v.judgeRecord(ctx, subject, subject.reference.Verify(ctx, v.client)), nil
+	case v.offline:
+		return v.judgeRecord(ctx, subject, v.verifier.Verify(ctx, document)), nil
+	}
+	return v.judgeRecord(ctx, subject, v.client.VerifyDocument(ctx, document)), nil
+}
+
+// judgeRecord adds what the flags demand of a record.
+func (v *verifyRun) judgeRecord(ctx context.Context, subject verifySubject, report *acdp.Report) *recordVerdict {
+	verdict := &recordVerdict{Source: subject.name}
+	if v.witnessQuorum != nil {
+		v.witnessQuorum.Check(ctx, report)
+	}
+	if v.data {
+		v.client.CheckData(ctx, report)
+	}
+	// Anyone can cut the ctx_id off a retracted record.
+	if record := report.Authentic(); v.current && !v.offline && record != nil && record.ID() == "" {
+		report.Add("current", errors.New("the record has no ctx_id, so no registry can say that it is current"), "")
+	}
+	verdict.fill(report)
+	if record := report.Authentic(); record != nil {
+		if len(v.signers) > 0 {
+			verdict.demand("listed_signer", slices.Contains(v.signers, record.Agent()), "signed by "+record.Agent()+", which no --signer names")
+		}
+		if v.current && !record.IsCurrent() {
+			verdict.demand("current", false, fmt.Sprintf("the record is %s", record.Status()))
+		}
+		verdict.Anchors = checkAnchors(record, v.artifacts)
+	}
+	verdict.text = v.render(verdict, subject.oneOfMany)
+	return verdict
+}

@@ -1,0 +1,115 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
+	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/textfile"
+)
+
+// A verifySubject is one record to verify: a reference, an object in a file, or
+// the error that stands in its place.
+type verifySubject struct {
+	name      string
+	reference cmdline.Reference
+	path      string
+	object    textfile.Object
+	oneOfMany bool
+	err       error
+}
+
+// parse returns no document for a reference.
+func (s verifySubject) parse() (*acdp.Unverified, error) {
+	if s.err != nil || s.reference != (cmdline.Reference{}) {
+		return nil, s.err
+	}
+	document, err := acdp.Parse(s.object.Text)
+	if err != nil {
+		// The parser's own error has the JSON path, and can be placed in the file.
+		_, syntax := canon.Canonicalize(s.object.Text, canon.RFC8785)
+		return nil, exit.InFile(s.path, s.object.Locate(cmp.Or(syntax, err)))
+	}
+	return document, nil
+}
+
+// batches groups the subjects for the workers. Offline a record takes so little
+// time that handing each over alone would be much of the work.
+func (v *verifyRun) batches(ctx context.Context, args []string) iter.Seq[[]verifySubject] {
+	batchBytes := 0
+	if v.offline {
+		batchBytes = 32 << 10
+	}
+	return func(yield func([]verifySubject) bool) {
+		var batch []verifySubject
+		size := 0
+		for _, argument := range args {
+			for subject := range v.subjects(argument) {
+				if batch, size = append(batch, subject), size+len(subject.object.Text); size < batchBytes {
+					continue
+				}
+				if ctx.Err() != nil || !yield(batch) {
+					return
+				}
+				batch, size = nil, 0
+			}
+		}
+		yield(batch)
+	}
+}
+
+func (v *verifyRun) subjects(argument string) iter.Seq[verifySubject] {
+	return func(yield func(verifySubject) bool) {
+		if cmdline.IsReference(argument) {
+			ref, err := cmdline.ParseReference(argument)
+			yield(verifySubject{name: argument, reference: ref, err: err})
+			return
+		}
+		if err := v.readSubjects(argument, yield); err != nil {
+			yield(verifySubject{name: argument, err: err})
+		}
+	}
+}
+
+// readSubjects holds each object back until it knows whether another follows.
+func (v *verifyRun) readSubjects(path string, yield func(verifySubject) bool) error {
+	file, err := v.stdio.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return exit.WithFix(err, "give a file of records, or a ctx_id: acdp://AUTHORITY/UUID")
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	held, many := verifySubject{name: path, path: path}, false
+	release := func() bool {
+		if held.oneOfMany = many; many {
+			held.name = fmt.Sprintf("%s:%d", path, held.object.Line)
+		}
+		return yield(held)
+	}
+	var failure error
+	for object, err := range textfile.Objects(file) {
+		if failure = err; err != nil {
+			break
+		}
+		if many = held.object.Text != nil; many && !release() {
+			return nil
+		}
+		held.object = object
+	}
+	if held.object.Text == nil {
+		return exit.InFile(path, cmp.Or(failure, errors.New("there is no record in it")))
+	}
+	if !release() {
+		return nil
+	}
+	return exit.InFile(path, failure)
+}
