@@ -1,7 +1,6 @@
 package toollock
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -24,8 +23,9 @@ type Change struct {
 func (c Change) Field() string { return strings.Join(c.Path, ".") }
 
 // Diff returns what differs between two pins of a server: the instructions first,
-// then by tool and field. The order of tools and of members is no difference,
-// and neither is the algorithm of the definition hashes.
+// then by tool and field. The order of tools and of members is no difference.
+// Neither is the order within a schema's sets, such as "required" and "enum", nor
+// the algorithm of the definition hashes.
 func Diff(pinned, current *Entry) []Change {
 	var changes []Change
 	position := map[string]int{}
@@ -62,12 +62,12 @@ func DiffViews(pinned, current View) []Change {
 // DiffTool is Diff for one tool. Either definition may be missing.
 func DiffTool(pinned, current canon.Value) []Change {
 	name := cmp.Or(pinned.Get("name").Text(), current.Get("name").Text())
-	return appendChanges(nil, Change{Tool: name, Old: pinned, New: current})
+	return appendChanges(nil, Change{Tool: name, Old: pinned, New: current}, rootOf(pinned))
 }
 
-func appendChanges(changes []Change, at Change) []Change {
+func appendChanges(changes []Change, at Change, where place) []Change {
 	if !comparesByMember(at) {
-		if !bytes.Equal(canonical(at.Old), canonical(at.New)) {
+		if !where.same(at.Old, at.New) {
 			changes = append(changes, classified(at))
 		}
 		return changes
@@ -75,7 +75,7 @@ func appendChanges(changes []Change, at Change) []Change {
 	before, after := maps.Collect(at.Old.Members()), maps.Collect(at.New.Members())
 	for _, name := range namesOfBoth(before, after) {
 		path := append(slices.Clip(at.Path), name)
-		changes = appendChanges(changes, Change{Tool: at.Tool, Path: path, Old: before[name], New: after[name]})
+		changes = appendChanges(changes, Change{Tool: at.Tool, Path: path, Old: before[name], New: after[name]}, where.member(name, at.Old))
 	}
 	return changes
 }

@@ -8,8 +8,9 @@
 //
 // Each tool is pinned twice. Its Hash is the definition hash of package
 // contracthash, which other implementations compute too, and which covers five
-// fields. Its Digest covers the whole tool, and is what decides whether it has
-// changed: a model or a person reads the other fields as well.
+// fields. Its Digest covers the whole tool, since a model or a person reads the
+// other fields as well. Any difference is a change, but for the order within a
+// schema's sets, such as "required" and "enum".
 //
 // A pin covers what a server declares, not what it does.
 //

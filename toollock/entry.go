@@ -77,6 +77,7 @@ func NewEntry(views map[Client]View, alg canon.Algorithm) (*Entry, error) {
 	if err := entry.normalize(); err != nil {
 		return nil, err
 	}
+	entry.tools = mergeReordered(entry.tools)
 	return entry, nil
 }
 
@@ -141,18 +142,26 @@ func (e *Entry) Named(name string) []Tool {
 	return e.tools[start:end]
 }
 
-// Approves returns the pin of a definition that is pinned for some client.
+// Approves returns the pin of a definition that is pinned for some client,
+// perhaps with its sets in another order.
 func (e *Entry) Approves(definition canon.Value) (Tool, bool) {
 	observed, err := digest(definition)
-	for _, tool := range e.Named(definition.Get("name").Text()) {
-		if err == nil && tool.Digest == observed {
-			return tool, true
-		}
+	if err != nil || definition.NestsDeeperThan(MaxDepth) {
+		return Tool{}, false
 	}
-	return Tool{}, false
+	pins := e.Named(definition.Get("name").Text())
+	i := slices.IndexFunc(pins, func(pin Tool) bool { return pin.Digest == observed })
+	if i < 0 {
+		i = slices.IndexFunc(pins, func(pin Tool) bool { return sameTool(pin.Definition, definition) })
+	}
+	if i < 0 {
+		return Tool{}, false
+	}
+	return pins[i], true
 }
 
-// ApprovesInstructions reports whether text is empty, or pinned for some client.
+// ApprovesInstructions reports whether text is empty, or pinned for some client,
+// perhaps with its sets in another order.
 func (e *Entry) ApprovesInstructions(text string) bool {
 	return text == "" || text == e.instructions[Minimal] || text == e.instructions[Full]
 }
