@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/jsonrpc"
 )
 
 // TokenHeader is the HTTP header that carries a decision token.
@@ -84,11 +85,11 @@ func guardedCall(body []byte, contracts map[string]Contract) (canon.Value, error
 }
 
 func isGuarded(message canon.Value, contracts map[string]Contract) (bool, error) {
-	if err := checkSpelling(message, "method", "params"); err != nil || message.Get("method").Text() != "tools/call" {
+	if err := jsonrpc.CheckMembers(message, "method", "params"); err != nil || message.Get("method").Text() != "tools/call" {
 		return false, err
 	}
 	params := message.Get("params")
-	if err := checkSpelling(params, "name", "arguments"); err != nil {
+	if err := jsonrpc.CheckMembers(params, "name", "arguments"); err != nil {
 		return false, err
 	}
 	if params.Get("name").Kind() != canon.String {
@@ -96,19 +97,6 @@ func isGuarded(message canon.Value, contracts map[string]Contract) (bool, error)
 	}
 	_, guarded := contracts[params.Get("name").Text()]
 	return guarded, nil
-}
-
-// checkSpelling refuses a member that encoding/json, which ignores case, would read
-// as one of these names.
-func checkSpelling(object canon.Value, names ...string) error {
-	for member := range object.Members() {
-		for _, name := range names {
-			if member != name && strings.EqualFold(member, name) {
-				return errors.New(name + " must be written in lower case")
-			}
-		}
-	}
-	return nil
 }
 
 func replyUnreadable(w http.ResponseWriter, err error) {

@@ -79,9 +79,9 @@ func TestMiddlewareReplies(t *testing.T) {
 		{"[" + call + "]", token, 400, "batch"},
 		{`{"method":"ping"}` + call, "", 400, "more text"},
 		{`{"method":"ping",` + call[1:], "", 400, "duplicate"},
-		{strings.Replace(call, "method", "METHOD", 1), "", 400, "lower case"},
-		{strings.Replace(call, "params", "paramſ", 1), "", 400, "lower case"},
-		{strings.Replace(call, `"name"`, `"Arguments":{"a":1},"name"`, 1), token, 400, "lower case"},
+		{strings.Replace(call, "method", "METHOD", 1), "", 400, "could be taken for"},
+		{strings.Replace(call, "params", "paramſ", 1), "", 400, "could be taken for"},
+		{strings.Replace(call, `"name"`, `"Arguments":{"a":1},"name"`, 1), token, 400, "could be taken for"},
 		{`{"method":"tools/call","params":["book"]}`, "", 400, "params.name"},
 		{strings.Repeat(" ", 64<<20+1), "", 413, "64 MiB"},
 	} {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/jsonrpc"
 )
 
 // The methods that Kedge acts on.
@@ -93,8 +94,7 @@ func Parse(line []byte) (Frame, error) {
 	return frame, nil
 }
 
-// Names that decide what a message means. Go's encoding/json, among others,
-// would take "Name" for "name".
+// Names that decide what a message means.
 var (
 	envelopeNames = []string{"jsonrpc", "id", "method", "params", "result", "error"}
 	paramsNames   = []string{"name", "arguments", "_meta", "cursor", "taskId"}
@@ -109,8 +109,8 @@ func ParseMessage(value canon.Value) (Message, error) {
 	method := value.Get("method")
 	m := Message{Value: value, Method: method.Text(), ID: value.Get("id"), Params: value.Get("params"), Result: value.Get("result")}
 	if err := errors.Join(
-		checkNames(value, envelopeNames), checkNames(m.Params, paramsNames),
-		CheckResult(m.Result), checkSpelling(m.Method, judgedMethods),
+		jsonrpc.CheckMembers(value, envelopeNames...), jsonrpc.CheckMembers(m.Params, paramsNames...),
+		CheckResult(m.Result), jsonrpc.CheckSpelling(m.Method, judgedMethods...),
 	); err != nil {
 		return m, err
 	}
@@ -128,25 +128,7 @@ func ParseMessage(value canon.Value) (Message, error) {
 }
 
 // CheckResult refuses a result with a member that could be taken for another.
-func CheckResult(result canon.Value) error { return checkNames(result, resultNames) }
-
-func checkNames(object canon.Value, known []string) error {
-	for name := range object.Members() {
-		if err := checkSpelling(name, known); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func checkSpelling(name string, known []string) error {
-	for _, right := range known {
-		if name != right && strings.EqualFold(name, right) {
-			return fmt.Errorf("%q could be taken for %q", name, right)
-		}
-	}
-	return nil
-}
+func CheckResult(result canon.Value) error { return jsonrpc.CheckMembers(result, resultNames...) }
 
 // A Guess is what a lenient parser makes of a refused message. It serves only
 // to tell whoever waits for that message that it will not come.
