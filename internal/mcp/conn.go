@@ -9,16 +9,51 @@ import (
 	"errors"
 	"io"
 	"net/http"
+
+	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
 
 // A Target says how to reach a server: by Command, or else by URL.
 type Target struct {
-	Command []string
+	Name string // what the user calls the server, for messages
+
+	Command []string // its first word is looked up in the PATH of Env, if that has one
 	Env     []string // NAME=VALUE, added to this process's environment
 	Dir     string
 
-	URL    string
-	Header http.Header
+	URL       string
+	Transport Transport
+	Header    http.Header
+	// HeadersHelper is a shell command that prints more headers as a JSON object.
+	// It runs in Dir, with Env.
+	HeadersHelper string
+	OAuth         OAuth
+	Network       safehttp.Config
+}
+
+// A Transport is a way to speak MCP over HTTP.
+type Transport string
+
+// The zero Transport tries StreamableHTTP, and then SSE.
+const (
+	StreamableHTTP Transport = "http"
+	SSE            Transport = "sse" // HTTP+SSE, of revision 2024-11-05
+)
+
+// OAuth holds what cannot be discovered about logging in to a server. The zero
+// value suits a server that lets clients register themselves.
+type OAuth struct {
+	// ClientID names a client that is registered already, or is the URL of a
+	// client ID metadata document.
+	ClientID     string
+	ClientSecret string
+	Scopes       []string // in place of those that the server asks for
+	RedirectURL  string   // on loopback; by default a free port
+	MetadataURL  string   // of the authorization server, in place of discovery
+
+	// ClientCredentials logs in as the client itself, with no user and no browser.
+	ClientCredentials bool
+	KeyFile           string // a PEM key with which the client signs, in place of a secret
 }
 
 // A Conn carries messages to and from one server.
