@@ -7,6 +7,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/loghead"
 )
 
 // A pinnedTree is a size that a log had a moment ago. Asking for proofs at that
@@ -47,14 +48,31 @@ func (c *Client) Checkpoint(ctx context.Context, authority string) (*acdp.Checkp
 	return checkpoint, nil
 }
 
+// CheckpointAfter is Checkpoint for a caller with a memory of its own, such as a
+// witness. It demands consistency with the checkpoint that retained returns for the
+// log, if any, and remembers nothing. A retained checkpoint whose signature does not
+// verify leaves the answer undecided.
+func (c *Client) CheckpointAfter(ctx context.Context, authority string, retained func(logID string) canon.Value) (*acdp.Checkpoint, error) {
+	checkpoint, err := c.fetchCheckpoint(ctx, authority)
+	if err != nil {
+		return nil, err
+	}
+	if head := (loghead.Head{Checkpoint: retained(checkpoint.LogID())}); head.Exists() {
+		if err := c.logKeeper(ctx, authority).CheckStored(ctx, head, checkpoint); err != nil {
+			return nil, err
+		}
+	}
+	return checkpoint, nil
+}
+
 func (c *Client) fetchCheckpoint(ctx context.Context, authority string) (*acdp.Checkpoint, error) {
 	text, err := c.read(ctx, authority, "/log/checkpoint", smallAnswer)
 	if err != nil {
 		return nil, err
 	}
 	// A registry that passes cosignatures on wraps its checkpoint (RFC-ACDP-0015 §6.1).
-	if answer, _ := canon.Parse(text); answer.Get("log_checkpoint").Exists() {
-		text = answer.Get("log_checkpoint").Raw()
+	if answer, err := canon.Parse(text); err == nil {
+		text = loghead.Unwrap(answer).Raw()
 	}
 	return c.verifier.VerifyCheckpoint(ctx, text, authority)
 }
@@ -68,11 +86,18 @@ func (c *Client) checkHistory(ctx context.Context, report *acdp.Report) *acdp.Re
 	return report
 }
 
+// follow demands that a checkpoint agrees with all that is remembered of its log.
 func (c *Client) follow(ctx context.Context, authority string, checkpoint *acdp.Checkpoint) (detail string, err error) {
-	return c.logs.follow(authority, checkpoint, func(a, b acdp.Tree) ([]byte, error) {
-		return c.proveConsistent(ctx, authority, a, b)
-	})
+	return c.logs.of(authority).follow(ctx, c.logKeeper(ctx, authority), checkpoint)
 }
+
+func (c *Client) logKeeper(ctx context.Context, authority string) loghead.Registry {
+	return loghead.Registry{Authority: authority, Verifier: c.verifier, Prove: func(a, b acdp.Tree) ([]byte, error) {
+		return c.proveConsistent(ctx, authority, a, b)
+	}}
+}
+
+func treeOf(checkpoint canon.Value) acdp.Tree { return loghead.TreeOf(checkpoint) }
 
 // proveConsistent demands proof that the larger of two trees extends the other.
 // It returns what the registry offered.

@@ -194,25 +194,3 @@ func (q *Quorum) fetchCosignature(ctx context.Context, witness reachableWitness,
 	}
 	return q.client.verifier.VerifyCosignature(ctx, largest.Raw(), witness.did)
 }
-
-// CheckpointAfter is Checkpoint for a caller with a memory of its own, such as a
-// witness. It demands consistency with the checkpoint that retained returns for the
-// log, if any, and remembers nothing.
-func (c *Client) CheckpointAfter(ctx context.Context, authority string, retained func(logID string) canon.Value) (*acdp.Checkpoint, error) {
-	checkpoint, err := c.fetchCheckpoint(ctx, authority)
-	if err != nil {
-		return nil, err
-	}
-	last := retained(checkpoint.LogID())
-	if !last.Exists() {
-		return checkpoint, nil
-	}
-	proof, err := c.proveConsistent(ctx, authority, treeOf(last), checkpoint.Tree())
-	if acdp.OutcomeOf(err) == acdp.Failed {
-		return nil, c.logs.reportFork("", last, checkpoint, proof, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return checkpoint, nil
-}

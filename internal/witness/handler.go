@@ -52,9 +52,9 @@ func (w *Witness) serveCosignatures(response http.ResponseWriter, request *http.
 	for _, id := range slices.Sorted(maps.Keys(logs)) {
 		switch log := logs[id]; {
 		case !isFiltered:
-			cosignatures = append(cosignatures, log.cosignatures[:min(1, len(log.cosignatures))]...)
+			cosignatures = append(cosignatures, log.Cosignatures[:min(1, len(log.Cosignatures))]...)
 		case id == wanted[0]:
-			cosignatures = append(cosignatures, log.cosignatures...)
+			cosignatures = append(cosignatures, log.Cosignatures...)
 		default:
 			continue
 		}

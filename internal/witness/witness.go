@@ -3,7 +3,8 @@
 //
 // Its one promise is never to cosign two histories of a log. So a checkpoint is on
 // disk before its cosignature can be read, a folder has one witness at a time, and a
-// witness that cannot read its folder does not start.
+// witness that cannot read its folder does not start. A head's signature needs the
+// registry's key, so it is checked before each cosignature.
 package witness
 
 import (
@@ -19,6 +20,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/loghead"
 )
 
 const (
@@ -50,15 +52,9 @@ type Witness struct {
 
 // logState is what a witness knows of one log.
 type logState struct {
+	loghead.Head // the largest checkpoint that it cosigned, with a cosignature for each size
 	authority    string
-	head         canon.Value   // the largest checkpoint that it cosigned
-	cosignatures []canon.Value // newest first, one for each size
-	fork         canon.Value   // the latest evidence of a rewritten history, if any
-}
-
-func sizeOf(checkpoint canon.Value) int64 {
-	size, _ := checkpoint.Get("tree_size").Int()
-	return size
+	fork         canon.Value // the latest evidence of a rewritten history, if any
 }
 
 // Open takes the folder for itself, and reads what earlier runs left there.
@@ -79,7 +75,7 @@ func Open(config Config) (*Witness, error) {
 	}
 	for id, log := range logs {
 		// The heads bind whoever has the folder, but a former key's word is not ours to serve.
-		log.cosignatures = slices.DeleteFunc(log.cosignatures, func(cosignature canon.Value) bool {
+		log.Cosignatures = slices.DeleteFunc(log.Cosignatures, func(cosignature canon.Value) bool {
 			return cosignature.Get("signature").Get("key_id").Text() != config.Signer.KeyID()
 		})
 		logs[id] = log
@@ -113,38 +109,37 @@ func (w *Witness) Observe(ctx context.Context, registry *client.Client) error {
 	logs, logID := w.snapshot(), ""
 	checkpoint, err := registry.CheckpointAfter(ctx, authority, func(id string) canon.Value {
 		logID = id
-		return logs[id].head
+		return logs[id].Checkpoint
 	})
 	if fork, ok := errors.AsType[*client.Fork](err); ok {
-		return errors.Join(fork, w.keepEvidence(logID, logs[logID], fork))
+		return errors.Join(fork, w.keepEvidence(logs[logID], fork))
 	}
 	if err != nil {
-		return err
+		return loghead.InFile(w.folder.of(authority).HeadFile(logID), err)
 	}
 	log, known := logs[logID]
 	if !known {
 		log.authority = authority
-		if err := w.welcome(logs, authority, logID); err != nil {
+		if err := w.admitNewLog(logs, authority, logID); err != nil {
 			return err
 		}
 	}
 	return w.cosign(log, checkpoint)
 }
 
-func (w *Witness) welcome(logs map[string]logState, authority, logID string) error {
+func (w *Witness) admitNewLog(logs map[string]logState, authority, logID string) error {
 	maps.DeleteFunc(logs, func(_ string, log logState) bool { return log.authority != authority })
 	if len(logs) >= maxLogs {
 		return fmt.Errorf("the registry has changed its log id %d times, and is followed no further", maxLogs)
 	}
 	if len(logs) > 0 {
-		w.config.Notify("the registry has changed its log id to " + logID + ", so nothing ties this log to the history seen before")
+		w.config.Notify(loghead.NewLogNotice(logID))
 	}
 	return nil
 }
 
 func (w *Witness) cosign(log logState, checkpoint *acdp.Checkpoint) error {
-	hasGrown := !log.head.Exists() || checkpoint.Size() > sizeOf(log.head)
-	if !hasGrown && checkpoint.Size() < sizeOf(log.head) {
+	if checkpoint.Size() < log.Tree().Size {
 		return nil // a node that lags, and has proved it
 	}
 	signed, err := acdp.Cosign(w.config.Signer, checkpoint, w.config.Now())
@@ -155,16 +150,14 @@ func (w *Witness) cosign(log logState, checkpoint *acdp.Checkpoint) error {
 	if err != nil {
 		return err
 	}
-	earlier := slices.DeleteFunc(slices.Clone(log.cosignatures), func(c canon.Value) bool {
-		return sizeOf(c.Get("witnessed_checkpoint")) == checkpoint.Size()
+	earlier := slices.DeleteFunc(slices.Clone(log.Cosignatures), func(c canon.Value) bool {
+		return loghead.TreeOf(c.Get("witnessed_checkpoint")).Size == checkpoint.Size()
 	})
-	log.cosignatures = slices.Insert(earlier[:min(len(earlier), keptCosignatures-1)], 0, cosignature)
-	if hasGrown {
-		if log.head, err = canon.Parse(checkpoint.JSON()); err != nil {
-			return err
-		}
+	log.Cosignatures = slices.Insert(earlier[:min(len(earlier), keptCosignatures-1)], 0, cosignature)
+	if log.GivesWayTo(checkpoint) {
+		log.Checkpoint = loghead.New(checkpoint).Checkpoint
 		// A crash or a failure here loses a cosignature that nobody has seen.
-		if err := w.folder.saveLog(checkpoint.LogID(), log); err != nil {
+		if err := w.folder.of(log.authority).SaveHead(log.Head); err != nil {
 			return fmt.Errorf("not cosigned, because the checkpoint cannot be saved: %w", err)
 		}
 	}
@@ -174,18 +167,19 @@ func (w *Witness) cosign(log logState, checkpoint *acdp.Checkpoint) error {
 
 // keepEvidence saves the first fork from each head. The later ones add nothing, and
 // a registry could make any number of them.
-func (w *Witness) keepEvidence(logID string, log logState, fork *client.Fork) (err error) {
-	path := w.folder.forkPath(logID, log)
-	if !log.fork.Exists() || sizeOf(log.fork.Get("remembered")) != sizeOf(log.head) {
-		if log.fork, err = canon.Parse(fork.Evidence); err != nil {
-			return err
-		}
-		if err := w.folder.write(path, fork.Evidence); err != nil {
-			return fmt.Errorf("the evidence cannot be saved: %w", err)
-		}
-		w.publish(logID, log)
+func (w *Witness) keepEvidence(log logState, fork *client.Fork) (err error) {
+	file := w.folder.forkFile(log)
+	if loghead.TreeOf(loghead.ForkedFrom(log.fork)) == log.Tree() {
+		fork.Path = file
+		return nil
 	}
-	fork.Path = path
+	if log.fork, err = canon.Parse(fork.Evidence); err != nil {
+		return err
+	}
+	if err := w.folder.of(log.authority).SaveFork(file, fork); err != nil {
+		return fmt.Errorf("the evidence cannot be saved: %w", err)
+	}
+	w.publish(log.Tree().LogID, log)
 	return nil
 }
 
@@ -197,7 +191,7 @@ func (w *Witness) Follow(ctx context.Context, registry *client.Client, interval 
 	ready = sync.OnceFunc(ready)
 	for last := error(nil); ; {
 		err := w.Observe(ctx, registry)
-		if ctx.Err() == nil && isNews(last, err) {
+		if ctx.Err() == nil && outcomeChanged(last, err) {
 			report(err)
 		}
 		last = err
@@ -210,7 +204,7 @@ func (w *Witness) Follow(ctx context.Context, registry *client.Client, interval 
 	}
 }
 
-// isNews compares kinds of failure, since their words change as a log grows.
-func isNews(last, err error) bool {
+// outcomeChanged compares kinds of failure, since their words change as a log grows.
+func outcomeChanged(last, err error) bool {
 	return acdp.OutcomeOf(last) != acdp.OutcomeOf(err) || acdp.CodeOf(last) != acdp.CodeOf(err)
 }
