@@ -1,5 +1,3 @@
-// Package keyfile keeps private keys in OpenSSH's file format, so that
-// ssh-keygen changes their passphrase and ssh-agent can hold them.
 package keyfile
 
 import (

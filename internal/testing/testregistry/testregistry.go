@@ -18,6 +18,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/registry/node"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
@@ -72,22 +73,17 @@ func Start(t testing.TB, options Options) *Registry {
 	if options.At == (store.Location{}) {
 		options.At.Dir = t.TempDir()
 	}
-	db, err := store.Open(t.Context(), options.At)
-	check(t, err)
-	core, err := registry.New(t.Context(), options.config(db))
-	if err != nil {
-		db.Close()
-		t.Fatal(err)
-	}
-
-	var handler http.Handler = server.NewHandler(core, server.Options{
-		TrustedProxies: options.TrustedProxies,
-		Log:            slog.New(slog.NewTextHandler(t.Output(), nil)),
+	opened, err := node.Open(t.Context(), node.Config{
+		At: options.At, Rules: options.rules(), WrapStore: options.WrapStore,
+		HTTP: server.Options{TrustedProxies: options.TrustedProxies, Log: slog.New(slog.NewTextHandler(t.Output(), nil))},
 	})
+	check(t, err)
+
+	var handler http.Handler = opened.Handler
 	if options.WrapHandler != nil {
 		handler = options.WrapHandler(handler)
 	}
-	r := &Registry{Registry: core, Store: db, Options: options, server: httptest.NewUnstartedServer(handler)}
+	r := &Registry{Registry: opened.Registry, Store: opened.Store, Options: options, server: httptest.NewUnstartedServer(handler)}
 	if options.TLS {
 		r.server.StartTLS()
 	} else {
@@ -96,8 +92,7 @@ func Start(t testing.TB, options Options) *Registry {
 	r.URL = r.server.URL
 	r.close = sync.OnceFunc(func() {
 		r.server.Close()
-		core.Close()
-		if err := db.Close(); err != nil {
+		if err := opened.Close(); err != nil {
 			t.Error(err)
 		}
 	})
@@ -105,22 +100,18 @@ func Start(t testing.TB, options Options) *Registry {
 
 	signer, err := did.NewSigner(options.Key)
 	check(t, err)
-	r.Operator, err = signer.As(core.DID(), "")
+	r.Operator, err = signer.As(opened.DID(), "")
 	check(t, err)
 	return r
 }
 
-func (o Options) config(db *store.Store) registry.Config {
-	config := registry.Config{
-		Store: db, Authority: o.Authority, Key: o.Key, RotateKey: o.RotateKey, Now: o.Now,
+func (o Options) rules() registry.Config {
+	return registry.Config{
+		Authority: o.Authority, Key: o.Key, RotateKey: o.RotateKey, Now: o.Now,
 		Resolver: o.Resolver, Producers: o.Producers, RequireLogin: o.RequireLogin,
 		PublishRate: o.PublishRate, ReadRate: o.ReadRate, TokenHolders: o.TokenHolders, OnCommit: o.OnCommit,
 		BatchSize: o.BatchSize, QueueSize: o.QueueSize, ScanBudget: o.ScanBudget,
 	}
-	if o.WrapStore != nil {
-		config.Store = o.WrapStore(db)
-	}
-	return config
 }
 
 // Close stops the registry and closes its store, whose folder can then be copied.

@@ -1,0 +1,115 @@
+package registry
+
+import (
+	"cmp"
+	"crypto"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/client"
+	rules "github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/registry/node"
+	"github.com/kedge-acdp/kedge/internal/registry/server"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+)
+
+// The defaults of a Config.
+const (
+	DefaultAuthority   = "localhost"
+	DefaultPublishRate = 6_000
+	DefaultReadRate    = 60_000
+)
+
+// MaxRate is the highest Config.PublishRate or Config.ReadRate.
+const MaxRate = 100_000_000
+
+// Config sets up a registry. Its zero value is a registry for localhost in which
+// nobody may publish, since records are permanent.
+type Config struct {
+	// Authority is the host name in the registry's ctx_ids.
+	Authority string
+	// Key signs receipts. Without one, the authority localhost uses registry.key in
+	// its folder, which it makes on first use.
+	Key crypto.Signer
+	// RotateKey lets Key replace the key that the store has used so far.
+	RotateKey bool
+
+	// Producers lists the DIDs that may publish.
+	Producers []string
+	// AnyoneMayPublish takes the place of Producers.
+	AnyoneMayPublish bool
+	// RequireLogin hides public records, too, from anonymous readers.
+	RequireLogin bool
+	// TokenHolders lists the DIDs that may have static tokens.
+	TokenHolders []string
+	// PublishRate and ReadRate are the requests a minute that one caller may make.
+	PublishRate, ReadRate int
+	// TrustedProxies may name the caller in X-Forwarded-For.
+	TrustedProxies []netip.Prefix
+
+	// Network says how to reach the documents of did:web producers and readers.
+	Network client.Network
+	// Log gets the registry's own failures, never a request's content. By default it is slog's.
+	Log *slog.Logger
+	// LogRequests adds a line for each request.
+	LogRequests bool
+	// Metrics counts requests and commits, for Registry.Monitoring.
+	Metrics bool
+	// Now is the clock, by default time.Now.
+	Now func() time.Time
+}
+
+// settle checks the configuration before anything is created, and fills in its defaults.
+func (c Config) settle(at store.Location) (node.Config, error) {
+	c.Authority = cmp.Or(c.Authority, DefaultAuthority)
+	if err := cmp.Or(acdp.CheckAuthority(c.Authority), c.check(at)); err != nil {
+		return node.Config{}, err
+	}
+	if len(c.Producers) == 0 && !c.AnyoneMayPublish {
+		c.Producers = []string{acdp.RegistryDID(c.Authority)} // the rules read an empty list as anyone
+	}
+	resolver, err := client.NewResolver(c.Network)
+	if err != nil {
+		return node.Config{}, err
+	}
+	settings := node.Config{
+		At: at,
+		Rules: rules.Config{
+			Authority: c.Authority, Key: c.Key, RotateKey: c.RotateKey, Resolver: resolver, Now: c.Now,
+			Producers: c.Producers, TokenHolders: c.TokenHolders, RequireLogin: c.RequireLogin,
+			PublishRate: cmp.Or(c.PublishRate, DefaultPublishRate), ReadRate: cmp.Or(c.ReadRate, DefaultReadRate),
+		},
+		HTTP: server.Options{TrustedProxies: c.TrustedProxies, Log: c.Log, LogRequests: c.LogRequests},
+	}
+	if c.Metrics {
+		settings.HTTP.Metrics = server.NewMetrics()
+	}
+	return settings, nil
+}
+
+func (c Config) check(at store.Location) error {
+	switch {
+	case c.Key == nil && at.URL != "":
+		return errors.New("a registry on PostgreSQL needs Config.Key, the same on every node")
+	case c.Key == nil && c.Authority != DefaultAuthority:
+		return fmt.Errorf("the authority %s needs Config.Key", c.Authority)
+	case c.AnyoneMayPublish && len(c.Producers) > 0:
+		return errors.New("Config.AnyoneMayPublish and Config.Producers contradict each other")
+	case min(c.PublishRate, c.ReadRate) < 0 || max(c.PublishRate, c.ReadRate) > MaxRate:
+		return fmt.Errorf("Config.PublishRate and Config.ReadRate must be from 1 to %d", MaxRate)
+	}
+	return cmp.Or(checkDIDs("Config.Producers", c.Producers), checkDIDs("Config.TokenHolders", c.TokenHolders))
+}
+
+func checkDIDs(field string, dids []string) error {
+	for _, id := range dids {
+		if !acdp.IsDID(id) {
+			return fmt.Errorf("%s: %q is not a DID", field, id)
+		}
+	}
+	return nil
+}
