@@ -24,7 +24,7 @@ func Web(authority string) string {
 }
 
 // WebURL returns the address of a did:web's document. In the DID a colon starts
-// a path segment, and %3A starts a port.
+// a path segment, and %3A after the host starts a port. The path keeps its escapes.
 func WebURL(did string) (*url.URL, error) {
 	if len(did) > maxDID || !webSyntax.MatchString(did) {
 		return nil, errors.New("not a did:web such as did:web:example.com or did:web:example.com:team")
@@ -41,8 +41,10 @@ func WebURL(did string) (*url.URL, error) {
 	if !validAuthority(address.Host) {
 		return nil, errors.New("invalid did:web: it does not start with a host and an optional port")
 	}
-	if len(segments) > 1 {
+	if _, path, hasPath := strings.Cut(did[len(webPrefix):], ":"); hasPath {
 		address.Path = "/" + strings.Join(segments[1:], "/") + "/did.json"
+		// To a server, %40 and @ may be different paths.
+		address.RawPath = "/" + strings.ReplaceAll(path, ":", "/") + "/did.json"
 	}
 	return address, nil
 }

@@ -13,6 +13,7 @@ var webURLs = map[string]string{
 	"did:web:example.com":              "https://example.com/.well-known/did.json",
 	"did:web:example.com%3a8443:a:b":   "https://example.com:8443/a/b/did.json",
 	"did:web:example.com:a%20b%3Fc":    "https://example.com/a%20b%3Fc/did.json",
+	"did:web:example.com:a%40b:c%3ad":  "https://example.com/a%40b/c%3ad/did.json",
 	"did:web:%5B%3A%3A1%5D":            "https://[::1]/.well-known/did.json",
 	did.Web("example.com:8443"):        "https://example.com:8443/.well-known/did.json",
 	"did:web:":                         "",
