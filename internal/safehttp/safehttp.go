@@ -38,14 +38,20 @@ type Config struct {
 
 // A Client is safe for concurrent use, and keeps its connections alive.
 type Client struct {
-	routes map[string]*url.URL
-	// Separate pools, so that a guarded request never reuses a trusted connection.
-	trusted, guarded *http.Client
+	routes map[string]route
+	// Each route has a pool of its own, so that no request reuses a connection
+	// that was trusted for another authority.
+	guarded *http.Client
+}
+
+type route struct {
+	base   *url.URL
+	client *http.Client
 }
 
 // New checks the configuration and returns a client for it.
 func New(config Config) (*Client, error) {
-	routes, err := ParseRoutes(config.Routes)
+	bases, err := ParseRoutes(config.Routes)
 	if err != nil {
 		return nil, err
 	}
@@ -53,23 +59,35 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	trusted := newTransport(config.RootCAs, config.Dial)
-	if config.Dial == nil {
-		trusted.DialContext = (&net.Dialer{Timeout: connectTimeout}).DialContext
-		// Only here: a proxy would resolve a guarded name by itself, unchecked.
-		trusted.Proxy = http.ProxyFromEnvironment
+	c := &Client{
+		routes:  make(map[string]route, len(bases)),
+		guarded: &http.Client{Transport: newTransport(&tls.Config{RootCAs: config.RootCAs}, guard.dialChecked), CheckRedirect: checkRedirect},
 	}
-	return &Client{
-		routes:  routes,
-		trusted: &http.Client{Transport: trusted, CheckRedirect: checkRedirect},
-		guarded: &http.Client{Transport: newTransport(config.RootCAs, guard.dialChecked), CheckRedirect: checkRedirect},
-	}, nil
+	for authority, base := range bases {
+		c.routes[authority] = route{base, &http.Client{Transport: newRouteTransport(config, authority, base), CheckRedirect: checkRedirect}}
+	}
+	return c, nil
 }
 
-func newTransport(roots *x509.CertPool, dial dialFunc) *http.Transport {
+func newRouteTransport(config Config, authority string, base *url.URL) *http.Transport {
+	transport := newTransport(routeTLS(authority, base, config.RootCAs), config.Dial)
+	if config.Dial != nil {
+		return transport
+	}
+	dialer := &net.Dialer{Timeout: connectTimeout}
+	// Only here: a proxy would resolve a guarded name by itself, unchecked.
+	transport.DialContext, transport.Proxy = dialer.DialContext, http.ProxyFromEnvironment
+	if proxy, _ := transport.Proxy(&http.Request{URL: base}); proxy != nil && proxy.Scheme == "https" {
+		// The proxy's own certificate is for its own name.
+		transport.DialTLSContext = (&tls.Dialer{NetDialer: dialer, Config: &tls.Config{RootCAs: config.RootCAs}}).DialContext
+	}
+	return transport
+}
+
+func newTransport(settings *tls.Config, dial dialFunc) *http.Transport {
 	return &http.Transport{
 		DialContext:            dial,
-		TLSClientConfig:        &tls.Config{RootCAs: roots},
+		TLSClientConfig:        settings,
 		TLSHandshakeTimeout:    2 * connectTimeout,
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true, // hashes and limits are about the bytes as they were sent
@@ -105,7 +123,9 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 
 // CloseIdleConnections closes the connections that no request is using.
 func (c *Client) CloseIdleConnections() {
-	c.trusted.CloseIdleConnections()
+	for _, route := range c.routes {
+		route.client.CloseIdleConnections()
+	}
 	c.guarded.CloseIdleConnections()
 }
 
@@ -116,12 +136,12 @@ func (c *Client) choose(address *url.URL) (*http.Client, *url.URL, error) {
 	case address.User != nil:
 		return nil, nil, errCredentials
 	}
-	base, routed := c.routes[Authority(address.Host)]
+	route, routed := c.routes[Authority(address.Host)]
 	if !routed {
 		return c.guarded, address, nil
 	}
-	target, err := below(base, address)
-	return c.trusted, target, err
+	target, err := below(route.base, address)
+	return route.client, target, err
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {

@@ -107,6 +107,34 @@ func TestUntrustedCertificate(t *testing.T) {
 	}
 }
 
+// The server's certificate is for example.com and 127.0.0.1.
+func TestARoutesCertificateIsForItsAuthorityOrItsHost(t *testing.T) {
+	config, _ := serveExample(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.TLS.ServerName) })
+	for _, test := range []struct{ authority, base, serverName string }{
+		{"example.com", "https://127.0.0.2", "example.com"},
+		{"example.com:8443", "https://inside.test", "inside.test"},
+		{"registry.test", "https://127.0.0.1", "registry.test"},
+		{"registry.test", "https://example.com", "example.com"},
+	} {
+		config.Routes = map[string]string{test.authority: test.base}
+		if got, err := get(t, newClient(t, config), "https://"+test.authority); got != test.serverName || err != nil {
+			t.Errorf("%+v: %q, %v", test, got, err)
+		}
+		untrusting := config
+		untrusting.RootCAs = x509.NewCertPool()
+		if _, err := get(t, newClient(t, untrusting), "https://"+test.authority); !errors.As(err, new(x509.UnknownAuthorityError)) {
+			t.Errorf("%+v without its root: %v", test, err)
+		}
+	}
+
+	config.Routes = map[string]string{"example.com": "https://127.0.0.2", "other.test": "https://127.0.0.2"}
+	client := newClient(t, config)
+	_, first := get(t, client, "https://example.com/")
+	if _, err := get(t, client, "https://other.test/"); first != nil || !errors.As(err, new(x509.HostnameError)) {
+		t.Errorf("two authorities at one URL: %v, then %v", first, err)
+	}
+}
+
 func TestRoutes(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
 	defer server.Close()
