@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/kedge-acdp/kedge/did"
@@ -69,12 +70,8 @@ func syncFolder(path string) {
 // Ed25519 key on first use. A file that it cannot read is never replaced.
 func LoadOrGenerate(path string) (crypto.Signer, error) {
 	file, err := Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		key, err := did.GenerateKey(did.Ed25519)
-		if err != nil {
-			return nil, err
-		}
-		return key, Create(path, key, nil)
+	if err != nil {
+		file, err = readOrCreate(path)
 	}
 	if err != nil {
 		return nil, err
@@ -83,4 +80,27 @@ func LoadOrGenerate(path string) (crypto.Signer, error) {
 		return nil, fmt.Errorf("%s holds no unencrypted private key", path)
 	}
 	return file.Private, nil
+}
+
+// readOrCreate gives processes that start together one key, which none reads half written.
+func readOrCreate(path string) (*File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	turn := flock.New(path + "-lock")
+	if err := turn.Lock(); err != nil {
+		return nil, err
+	}
+	defer turn.Close()
+	if file, err := Read(path); !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	key, err := did.GenerateKey(did.Ed25519)
+	if err != nil {
+		return nil, err
+	}
+	if err := Create(path, key, nil); err != nil {
+		return nil, err
+	}
+	return Read(path)
 }

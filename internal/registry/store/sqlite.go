@@ -12,7 +12,9 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -43,6 +45,12 @@ func openSQLite(ctx context.Context, dir string, mayCreate bool) (*Store, error)
 	if err != nil {
 		return nil, err
 	}
+	// Processes that start together take turns at the migrations.
+	turn := flock.New(path + "-lock")
+	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return nil, err
+	}
+	defer turn.Close()
 	writes, err := openSQLitePool(path, sqliteWritePragmas, "immediate", 1)
 	if err != nil {
 		return nil, err

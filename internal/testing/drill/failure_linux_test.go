@@ -155,6 +155,18 @@ func TestConnectionDropsAtCommit(t *testing.T) {
 	}
 }
 
+func TestFirstStartsAtOnceMakeOneRegistry(t *testing.T) {
+	storetest.OnBoth(t, func(t *testing.T, at store.Location) {
+		l := newLedger(t)
+		for _, await := range []func() *node{launch(t, at), launch(t, at), launch(t, at)} {
+			if n := await(); l.publish(l.caller, n, l.newRequest()).id == "" {
+				t.Errorf("a node takes no records: %s", n.log())
+			}
+		}
+		fsck(t, at)
+	})
+}
+
 func TestThreeNodesRace(t *testing.T) {
 	const racers, rounds = 12, 10
 	storetest.OnBoth(t, func(t *testing.T, at store.Location) {

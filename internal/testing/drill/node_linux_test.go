@@ -20,9 +20,10 @@ import (
 )
 
 var (
-	requireAll = os.Getenv("KEDGE_TEST_REQUIRE_ALL") == "1"
-	runAll     = flag.Bool("all", requireAll, "also run the drills that are slow or need root")
-	kills      = flag.Int("kills", 3, "rounds of SIGKILL")
+	requireAll  = os.Getenv("KEDGE_TEST_REQUIRE_ALL") == "1"
+	runAll      = flag.Bool("all", requireAll, "also run the drills that are slow or need root")
+	kills       = flag.Int("kills", 3, "rounds of SIGKILL")
+	givenBinary = flag.String("kedge", "", "drill this `binary` instead of one built from the source")
 
 	// scratch holds the binary and the key of every node.
 	scratch string
@@ -56,11 +57,14 @@ func lacking(t testing.TB, why string) {
 }
 
 var binary = sync.OnceValue(func() string {
+	must(keyfile.LoadOrGenerate(filepath.Join(scratch, "key")))
+	if *givenBinary != "" {
+		return *givenBinary
+	}
 	path := filepath.Join(scratch, "kedge")
 	if output, err := exec.Command("go", "build", "-o", path, "../../../cmd/kedge").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, output))
 	}
-	must(keyfile.LoadOrGenerate(filepath.Join(scratch, "key")))
 	return path
 })
 
@@ -85,20 +89,27 @@ type node struct {
 func startNode(t testing.TB, at store.Location) *node {
 	t.Helper()
 	const unreachedRate = "100000000"
-	n := &node{process: kedge(at, "serve", "--listen", "127.0.0.1:0", "--key", filepath.Join(scratch, "key"),
-		"--publish-rate", unreachedRate, "--read-rate", unreachedRate)}
+	return launch(t, at, "--key", filepath.Join(scratch, "key"), "--publish-rate", unreachedRate, "--read-rate", unreachedRate)()
+}
+
+// launch starts a node, and returns the function that waits until it serves.
+func launch(t testing.TB, at store.Location, flags ...string) (await func() *node) {
+	n := &node{process: kedge(at, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)}
 	log := must(os.CreateTemp(scratch, "log"))
 	defer log.Close()
 	n.process.Stderr, n.logPath = log, log.Name()
 	stdout := must(n.process.StdoutPipe())
 	must(0, n.process.Start())
 	t.Cleanup(n.kill)
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-	if err != nil {
-		t.Fatalf("the node did not start: %s", n.log())
+	return func() *node {
+		t.Helper()
+		line, err := bufio.NewReader(stdout).ReadString('\n')
+		if err != nil {
+			t.Fatalf("the node did not start: %s", n.log())
+		}
+		n.url = strings.TrimSpace(line)
+		return n
 	}
-	n.url = strings.TrimSpace(line)
-	return n
 }
 
 func (n *node) kill() {
