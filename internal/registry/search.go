@@ -29,6 +29,7 @@ type Page struct {
 	Next string
 
 	isWhole   bool
+	examined  int // how many rows it has taken or passed over
 	summaries [][]byte
 }
 
@@ -58,12 +59,12 @@ func (r *Registry) Search(ctx context.Context, reader string, q Query) (*Page, e
 	if err != nil {
 		return nil, err
 	}
-	page, err := r.fillPage(ctx, found.Rows[:min(len(found.Rows), limit)], now)
+	page, err := r.fillPage(ctx, found.Rows[:min(len(found.Rows), limit)], literalsOf(q.Words), now)
 	if err != nil {
 		return nil, err
 	}
-	if shown := len(page.Matches); shown < len(found.Rows) {
-		found.Below = found.Rows[shown].Seq + 1
+	if page.examined < len(found.Rows) {
+		found.Below = found.Rows[page.examined].Seq + 1
 	}
 	if found.Below > 0 {
 		page.Next = ticket{found.Below, now.Add(cursorLifetime).Unix()}.seal(r.secrets.cursors, "")
@@ -104,7 +105,7 @@ func (r *Registry) find(ctx context.Context, reader string, q *Query, scan store
 }
 
 // fillPage takes as many of the rows as fit.
-func (r *Registry) fillPage(ctx context.Context, rows []store.Row, now time.Time) (*Page, error) {
+func (r *Registry) fillPage(ctx context.Context, rows []store.Row, wanted literals, now time.Time) (*Page, error) {
 	records, err := r.loadRows(ctx, rows, maxBodyBytesPerPage)
 	if err != nil {
 		return nil, err
@@ -115,11 +116,16 @@ func (r *Registry) fillPage(ctx context.Context, rows []store.Row, now time.Time
 		if err != nil {
 			return nil, err
 		}
+		if !wanted.areIn(body) {
+			page.examined++
+			continue
+		}
 		match := Match{body, statusOf(&stored.Row, now)}
 		summary := match.summary()
 		if size += len(summary) + 1; size > maxSummaryBytes {
 			break
 		}
+		page.examined++
 		page.Matches, page.summaries = append(page.Matches, match), append(page.summaries, summary)
 	}
 	return page, nil

@@ -44,7 +44,9 @@ func TestWordsMatchInAnyScriptAndOperatorsAreWords(t *testing.T) {
 		{"東京都の天気", []string{"東京", "天気", "都", "京都の"}, []string{"京東", "東天"}},
 		{"รายงานประจำปี", []string{"รายงาน"}, []string{"งานราย"}},
 		{"shipped✅ && ❤️", []string{"✅", "shipped", "&&", "❤"}, []string{"||", "❌"}},
-		{`cats AND dogs`, []string{"cats and dogs", `"dogs cats"`}, []string{"cats OR birds", "cats NOT birds", "NEAR(cats dogs)", "'", "\x00"}},
+		{"Notes on C, and NET", []string{"c", "net", "did:key"}, []string{"C++", "c#", ".net", "on-c"}},
+		{"Notes on C++17 (and C#)", []string{"c++", "C# notes", "c++17", "c"}, []string{"c--", "c++20"}},
+		{`cats AND dogs`, []string{"cats and dogs", "dogs cats"}, []string{`"dogs cats"`, "cats OR birds", "cats NOT birds", "NEAR(cats dogs)", "'", "\x00"}},
 	} {
 		id := n.Publish(t, signer, public(test.title))
 		for _, q := range slices.Concat(test.finds, test.fails) {
@@ -52,6 +54,21 @@ func TestWordsMatchInAnyScriptAndOperatorsAreWords(t *testing.T) {
 			if found := slices.Contains(ids, id); found != slices.Contains(test.finds, q) {
 				t.Errorf("%q in %q: %t", q, test.title, found)
 			}
+		}
+	}
+}
+
+func TestPagesPassOverWhatOnlyTheIndexMatches(t *testing.T) {
+	n, signer := start(t, options{}), testregistry.NewSigner(t)
+	var want []acdp.ID
+	for _, title := range []string{"C++", "C", "C", "C", "C++", "C++", "C", "C++", "C"} {
+		if id := n.Publish(t, signer, public(title)); title == "C++" {
+			want = slices.Insert(want, 0, id)
+		}
+	}
+	for limit := 1; limit < 11; limit++ {
+		if got, _ := n.searchAll("", fmt.Sprint("/contexts/search?q=C%2B%2B&limit=", limit)); !slices.Equal(got, want) {
+			t.Errorf("with %d a page: got %v, want %v", limit, got, want)
 		}
 	}
 }

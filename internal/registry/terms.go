@@ -90,10 +90,8 @@ func (h *termHasher) ofRecord(record *acdp.Unverified) store.Terms {
 	default:
 		list.addFinder(record.Agent())
 	}
-	tags := record.Tags()
-	list.addWords(record.Title(), record.Summary(), record.Description(), record.Type(), record.Domain(), record.Agent())
-	list.addWords(tags...)
-	list.add(fieldTag, tags...)
+	list.addWords(searchedTexts(record)...)
+	list.add(fieldTag, record.Tags()...)
 	list.add(fieldType, record.Type())
 	list.add(fieldDomain, record.Domain())
 	list.add(fieldAgent, record.Agent())
