@@ -34,7 +34,10 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
+	err := refuseRepeatedFlags(root, args)
+	if err == nil {
+		err = root.ExecuteContext(ctx)
+	}
 	if err == nil {
 		err = stdio.Stdout.Err()
 	}
@@ -79,6 +82,7 @@ func rootCommand(stdio *console.Console) *cobra.Command {
 		admin.ServeCommand(stdio, user, conn), admin.FsckCommand(stdio, conn),
 		admin.BackupCommand(stdio), admin.RestoreCommand(stdio), admin.ResetLogCommand(stdio))
 	explainArguments(root)
+	labelRepeatableFlags(root)
 	root.AddCommand(versionCommand(stdio))
 	return root
 }

@@ -32,7 +32,7 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.config, "config", "", "take the servers from an MCP client's configuration `FILE`: all, or those named")
 }
 
-// An surveyedServer is one server on its way through pin or check.
+// A surveyedServer is one server on its way through pin or check.
 type surveyedServer struct {
 	name   string // in the lock
 	lock   string

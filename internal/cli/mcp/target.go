@@ -49,7 +49,7 @@ func splitAtDash(cmd *cobra.Command, args []string) (own, server []string) {
 	return args, nil
 }
 
-// An toolSource is where tools are read from: a saved list, or else a server.
+// A toolSource is where tools are read from: a saved list, or else a server.
 type toolSource struct {
 	savedList string
 	target    mcp.Target
