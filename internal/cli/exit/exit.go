@@ -13,6 +13,7 @@ import (
 // command that has already printed its result.
 type Code int
 
+// The codes, which mean the same in every command.
 const (
 	Yes       Code = 0
 	No        Code = 1
