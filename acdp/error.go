@@ -52,12 +52,16 @@ const (
 	ReasonVersionMismatch        = "version_mismatch"
 )
 
+// ReasonContentWithdrawn comes with InvalidLifecycleTransition where a Kedge registry
+// refuses to publish content that has a retracted or superseded copy there.
+const ReasonContentWithdrawn = "content_withdrawn"
+
 // An Error is a failure that the protocol has a code for.
 type Error struct {
 	Code Code
 	// Message goes on the wire, so it never quotes a request.
 	Message string
-	// Reason refines SupersededTarget.
+	// Reason refines Code.
 	Reason string
 	// RetryAfter is how long a caller should wait before it tries again.
 	RetryAfter time.Duration

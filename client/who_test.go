@@ -48,10 +48,10 @@ func TestWhoCountsOnlyWhatStands(t *testing.T) {
 	s.publicRecord(signer, acdp.Draft{Supersedes: must(c.Get(t.Context(), id)), Anchors: []acdp.Anchor{}})
 	signer, _ = vouch(s, nil)
 	s.Publish(t, s.Operator, acdp.RevocationDraft(signer.PublicKey().Fingerprint(), time.Now().Add(-time.Hour), signer.DID(), ""))
-	// Anyone can publish a retracted record's signed request again.
+	// Anyone can publish a record's signed request again, before it is retracted.
 	signer, id = vouch(s, nil)
-	must(c.Retract(t.Context(), signer, id, ""))
 	s.publicRecord(signer, anchoring(artifact))
+	must(c.Retract(t.Context(), signer, id, ""))
 
 	c = s.client(client.Config{Network: client.Network{Routes: other.Routes()}})
 	question := client.Question{Artifact: artifact}

@@ -148,6 +148,20 @@ paths:
         "400": {$ref: "#/components/responses/Error"}
         default: {$ref: "#/components/responses/AnyError"}
 
+  /copies/{content_hash}:
+    get:
+      operationId: findCopies
+      summary: The records with one content hash that the caller may retrieve, in any status, oldest first. A Kedge extension.
+      parameters:
+        - {name: content_hash, in: path, required: true, schema: {$ref: "#/components/schemas/Hash"}}
+        - {name: changed, in: query, description: Only those that have a lifecycle event or a successor., schema: {type: boolean}}
+        - {name: limit, in: query, description: "By default 20, and at most 100.", schema: {type: integer, minimum: 1}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Page"}
+        "400": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
   /log/checkpoint:
     get:
       operationId: getCheckpoint
@@ -656,6 +670,7 @@ components:
         anonymous_public_reads: {type: boolean}
         supports_idempotency_key: {const: true}
         kedge_anchor_lookup: {const: true}
+        kedge_copy_lookup: {const: true}
         limits:
           type: object
           additionalProperties: false

@@ -22,8 +22,8 @@ func TestWhoCountsOnlyWhatStands(t *testing.T) {
 	page := s.open(whoPath(file)).says("2 signers have", "own word", "kedge who "+file.Hash+" --registry").omits("As JSON")
 	s.open(page.link("kedge.json")).says("As JSON", "kedge who kedge.json="+file.Hash)
 
-	s.event(s.signer, withdrawn, acdp.Retraction, "")
 	s.publish(approval)
+	s.event(s.signer, withdrawn, acdp.Retraction, "")
 	page = s.open(whoPath(file)).says("1 signer has")
 	page.first("#standing").has(2, "li").omits("Approved")
 	page.first("#lapsed").says("Approved replayed", "Approved retracted")

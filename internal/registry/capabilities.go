@@ -32,6 +32,7 @@ func (r *Registry) describe(publishRate int) ([]byte, error) {
 		"anonymous_public_reads":         !r.requireLogin,
 		"supports_idempotency_key":       true,
 		"kedge_anchor_lookup":            true,
+		"kedge_copy_lookup":              true,
 		"limits":                         limits,
 		"profiles": []string{
 			acdp.ProfileCore, acdp.ProfileDiscovery, acdp.ProfileReceipts,

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/testing/storetest"
 	"github.com/kedge-acdp/kedge/keyfile"
@@ -61,6 +62,10 @@ func expectFixture(t *testing.T, folder string, at store.Location) {
 		t.Error(diff)
 	}
 	expect(t, n.post(idempotentRequest(), "Idempotency-Key", "once"), 200, "")
+	expectRefusal(t, n.post(idempotentRequest()), 409, acdp.ReasonContentWithdrawn)
+	if changed := n.copies("", signed(bob, public("Sample brought back")), "changed=true"); len(changed) != 1 {
+		t.Errorf("the republished record has the changed copies %v", changed)
+	}
 	n.Publish(t, alice, public("written by this release"))
 	n.expectSound()
 }

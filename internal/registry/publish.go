@@ -96,9 +96,12 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 
 	var earlierSeq int64
 	var lostRace bool
-	err = r.sequencer.submit(ctx, &write{idempotency: key, apply: func(ctx context.Context, b *batch) error {
+	err = r.sequencer.submit(ctx, &write{idempotency: key, record: record, apply: func(ctx context.Context, b *batch) error {
 		if earlierSeq, lostRace = b.used[string(key)]; lostRace {
 			return nil
+		}
+		if err := b.bars.check(record); err != nil {
+			return err
 		}
 		if err := predecessor.supersede(ctx, b.tx); err != nil {
 			return err

@@ -15,13 +15,14 @@ import (
 
 const (
 	cursorLifetime = time.Hour
+	searchCursors  = ""
 	// maxSummaryBytes leaves room for the rest of a page within 64,000 bytes.
 	maxSummaryBytes = 63_500
 	// maxBodyBytesPerPage bounds the work of a page whose records are large.
 	maxBodyBytesPerPage = 4 << 20
 )
 
-// A Page is part of a search's result, newest first.
+// A Page is part of a listing.
 type Page struct {
 	Matches []Match
 	// Next is the cursor of the next page, or "" at the end. A page may be short,
@@ -46,11 +47,11 @@ func (r *Registry) Search(ctx context.Context, reader string, q Query) (*Page, e
 		return nil, err
 	}
 	now := r.now()
-	below, err := r.openCursor(q.Cursor, now)
+	below, err := r.openCursor(searchCursors, q.Cursor, store.Newest, now)
 	if err != nil {
 		return nil, err
 	}
-	limit := min(cmp.Or(q.Limit, defaultMatches), maxMatches)
+	limit := pageLimit(q.Limit)
 	// One row more than the page holds tells whether there is another page.
 	found, err := r.find(ctx, reader, &q, store.Query{
 		Below: below, Limit: limit + 1, Budget: r.scanBudget,
@@ -67,18 +68,24 @@ func (r *Registry) Search(ctx context.Context, reader string, q Query) (*Page, e
 		found.Below = found.Rows[page.examined].Seq + 1
 	}
 	if found.Below > 0 {
-		page.Next = ticket{found.Below, now.Add(cursorLifetime).Unix()}.seal(r.secrets.cursors, "")
+		page.Next = r.sealCursor(searchCursors, found.Below, now)
 	}
 	page.isWhole = q.Cursor == "" && page.Next == ""
 	return page, nil
 }
 
+func pageLimit(asked int) int { return min(cmp.Or(asked, defaultMatches), maxMatches) }
+
+func (r *Registry) sealCursor(listing string, position int64, now time.Time) string {
+	return ticket{position, now.Add(cursorLifetime).Unix()}.seal(r.secrets.cursors, listing)
+}
+
 // openCursor returns a position only: who may see what is decided anew on each page.
-func (r *Registry) openCursor(cursor string, now time.Time) (int64, error) {
+func (r *Registry) openCursor(listing, cursor string, start int64, now time.Time) (int64, error) {
 	if cursor == "" {
-		return store.Newest, nil
+		return start, nil
 	}
-	t, ok := openTicket(r.secrets.cursors, "", cursor)
+	t, ok := openTicket(r.secrets.cursors, listing, cursor)
 	if !ok {
 		return 0, acdp.Errorf(acdp.InvalidCursor, "the cursor is not one of this registry's")
 	}
@@ -110,6 +117,11 @@ func (r *Registry) fillPage(ctx context.Context, rows []store.Row, wanted litera
 	if err != nil {
 		return nil, err
 	}
+	return pageOf(records, wanted, now)
+}
+
+// pageOf takes as many of the records as fit.
+func pageOf(records []store.Record, wanted literals, now time.Time) (*Page, error) {
 	page, size := &Page{}, 0
 	for _, stored := range records {
 		body, err := parseStored(stored.Body)

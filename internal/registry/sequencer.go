@@ -22,6 +22,8 @@ var (
 type write struct {
 	// idempotency, unless nil, is looked up for the batch before apply runs.
 	idempotency []byte
+	// record, unless nil, has its bars looked up likewise.
+	record *acdp.Record
 	// apply runs under the log's lock. An *acdp.Error refuses this write alone, and
 	// must come before any change. Any other error fails the batch.
 	apply func(ctx context.Context, b *batch) error
@@ -36,6 +38,7 @@ type batch struct {
 	records []*store.NewRecord
 	// used maps idempotency keys to the records that hold them, in the store or in records.
 	used map[string]int64
+	bars bars
 }
 
 func (b *batch) add(record *store.NewRecord) {
@@ -159,5 +162,9 @@ func (s *sequencer) begin(ctx context.Context, tx *store.Tx, writes []*write) (*
 		}
 	}
 	used, err := tx.ByIdempotency(ctx, keys, s.registry.idempotencyHorizon())
-	return &batch{tx: tx, used: used}, err
+	if err != nil {
+		return nil, err
+	}
+	bars, err := loadBars(ctx, tx, writes)
+	return &batch{tx: tx, used: used, bars: bars}, err
 }

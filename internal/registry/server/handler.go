@@ -89,6 +89,7 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 	h.routeRead("/lineages/{id}/current", h.current)
 	h.routeRead("/contexts/search", h.search)
 	h.routeRead("/anchors/{hash}", h.search)
+	h.routeRead("/copies/{hash}", h.copies)
 	h.routeRead("/log/checkpoint", h.checkpoint)
 	h.routeRead("/log/proof", h.proof)
 	h.routeRead("/log/entries", h.entries)

@@ -224,6 +224,10 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 		reg.Read(t, "", search+"cursor="+reg.Read(t, "", search+"limit=1").JSON.Get("next_cursor").Text())
 		reg.Read(t, "", search+"limit=many")
 	}
+	post("/contexts", request)
+	copies := "/copies/" + published.Get("registry_receipt").Get("content_hash").Text() + "?changed="
+	reg.Read(t, "", copies+"false&cursor="+reg.Read(t, "", copies+"false&limit=1").JSON.Get("next_cursor").Text())
+	reg.Read(t, "", copies+"maybe")
 	noLineage := "/lineages/lin:" + hashOf("none")
 	for _, path := range []string{
 		testregistry.Path(id), testregistry.Path(id) + "/body", testregistry.Path(hidden), testregistry.Path(hidden) + "/body",

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"math"
 	"net/url"
 	"strconv"
 	"time"
@@ -52,6 +53,17 @@ func (p *parameters) numberOr(name string, least, absent int64) int64 {
 		return absent
 	}
 	return p.number(name, least)
+}
+
+// limit returns the size of a page, or 0 for the default.
+func (p *parameters) limit() int { return int(min(p.numberOr("limit", 1, 0), math.MaxInt32)) }
+
+func (p *parameters) flag(name string) bool {
+	value := p.text(name)
+	if value != "" && value != "true" && value != "false" {
+		p.fail(name, "must be true or false")
+	}
+	return value == "true"
 }
 
 func (p *parameters) time(name string) *time.Time {

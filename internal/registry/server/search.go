@@ -1,7 +1,6 @@
 package server
 
 import (
-	"math"
 	"net/http"
 	"strings"
 
@@ -26,6 +25,19 @@ func (h *Handler) search(w http.ResponseWriter, r *http.Request, reader string) 
 	return answer(w)(page.JSON(), nil)
 }
 
+func (h *Handler) copies(w http.ResponseWriter, r *http.Request, reader string) error {
+	p := parseParameters(r.URL.RawQuery)
+	query := registry.CopyQuery{ContentHash: r.PathValue("hash"), Changed: p.flag("changed"), Limit: p.limit(), Cursor: p.text("cursor")}
+	if p.err != nil {
+		return p.err
+	}
+	page, err := h.registry.Copies(r.Context(), reader, query)
+	if err != nil {
+		return err
+	}
+	return answer(w)(page.JSON(), nil)
+}
+
 // searchQuery reads the filters of RFC-ACDP-0005 §2.1, which has others ignored.
 func (p *parameters) searchQuery() registry.Query {
 	query := registry.Query{
@@ -42,7 +54,7 @@ func (p *parameters) searchQuery() registry.Query {
 		PeriodStartAfter: p.time("data_period_start_after"),
 		PeriodEndBefore:  p.time("data_period_end_before"),
 		Status:           acdp.Status(p.text("status")),
-		Limit:            int(min(p.numberOr("limit", 1, 0), math.MaxInt32)),
+		Limit:            p.limit(),
 		Cursor:           p.text("cursor"),
 	}
 	if p.has("tags") {

@@ -15,7 +15,7 @@ const (
 		WHERE seq = $1 AND ordinal < $2 ORDER BY ordinal`
 	insertEvent query = `INSERT INTO events (seq, ordinal, event_id, accepted_at, event, receipt)
 		VALUES ($1, $2, $3, $4, $5, $6)`
-	updateLifecycle query = `UPDATE records SET event_count = $2, retracted = $3 WHERE seq = $1`
+	updateLifecycle query = `UPDATE records SET event_count = $2, retracted = $3, ` + markChanged + ` WHERE seq = $1`
 )
 
 // Events returns the events that led to a row's state, oldest first.

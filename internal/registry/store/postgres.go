@@ -100,6 +100,7 @@ var postgresMacros = strings.NewReplacer(
 	"{no idle limit}", "SET LOCAL idle_in_transaction_session_timeout = 0",
 	"{in numbers}", "= ANY($1)",
 	"{in blobs}", "= ANY($1)",
+	"{in texts}", "= ANY($1)",
 	"{postings}", postgresPostings,
 	// OFFSET 0 holds the planner to one index probe for each posting.
 	"{posted records}", `(`+postgresPostings+`) AS posted (posted_seq),
@@ -113,6 +114,8 @@ func (postgres) ownQueries() []query { return nil }
 func (postgres) numbers(list []int64) any { return list }
 
 func (postgres) blobs(list [][]byte) any { return list }
+
+func (postgres) texts(list []string) any { return list }
 
 func (postgres) term(t Term) any { return int64(t) }
 

@@ -137,7 +137,7 @@ var (
 
 const (
 	updateTreeSize query = `UPDATE registry SET tree_size = $1`
-	markSuperseded query = `UPDATE records SET superseded = TRUE WHERE seq = $1 AND NOT superseded`
+	markSuperseded query = `UPDATE records SET superseded = TRUE, ` + markChanged + ` WHERE seq = $1 AND NOT superseded`
 )
 
 // Append adds records to the log and the index, and sets their Seq.

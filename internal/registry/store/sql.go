@@ -20,9 +20,10 @@ type dialect interface {
 	// ownQueries lists the statements that insert and post need prepared.
 	ownQueries() []query
 
-	// numbers, blobs and term make the argument $1 of the macros.
+	// numbers, blobs, texts and term make the argument $1 of the macros.
 	numbers(list []int64) any
 	blobs(list [][]byte) any
+	texts(list []string) any
 	term(t Term) any
 	// readContext returns the context to run a read under.
 	readContext(ctx context.Context) context.Context
@@ -129,6 +130,7 @@ var readQueries = []query{
 	selectByID, selectBySeqs, selectByIdempotency, selectByOneIdempotency, selectRangeWithoutBodies,
 	selectEvents, selectTreeHashes, selectPosted, selectDensity,
 	selectToken, selectTokens, selectLastParts,
+	selectCopies, selectChangedCopies, selectWithdrawn,
 }
 
 // scanQueries read the whole store.

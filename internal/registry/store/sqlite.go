@@ -122,6 +122,7 @@ var sqliteMacros = strings.NewReplacer(
 	"{no idle limit}", "SELECT 1",
 	"{in numbers}", "IN (SELECT value FROM json_each($1))",
 	"{in blobs}", "IN (SELECT unhex(value) FROM json_each($1))",
+	"{in texts}", "IN (SELECT value FROM json_each($1))",
 	"{postings}", `SELECT rowid AS seq FROM postings
 		WHERE postings MATCH $1 AND rowid < (SELECT $2) ORDER BY rowid DESC LIMIT (SELECT $3)`,
 	"{posted records}", `postings CROSS JOIN records ON seq = postings.rowid
@@ -150,6 +151,9 @@ func (sqlite) blobs(list [][]byte) any {
 		return append(hex.AppendEncode(append(text, '"'), blob), '"')
 	})
 }
+
+// texts takes hashes, which JSON quotes as Go does.
+func (sqlite) texts(list []string) any { return jsonArray(list, strconv.AppendQuote) }
 
 func jsonArray[T any](list []T, appendItem func([]byte, T) []byte) string {
 	text := []byte{'['}

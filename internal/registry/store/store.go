@@ -19,7 +19,7 @@ import (
 )
 
 // SchemaVersion is the number of the last migration.
-const SchemaVersion = 2
+const SchemaVersion = 3
 
 var (
 	// ErrNotFound reports that no row matches.

@@ -14,9 +14,9 @@ type Head struct {
 }
 
 const (
-	selectHead   query = `SELECT log_instance, tree_size, current_key, sealed FROM registry`
+	selectHead   query = `SELECT log_instance, tree_size, current_key, is_sealed FROM registry`
 	lockHead           = selectHead + ` {lock}`
-	updateSealed query = `UPDATE registry SET sealed = $1`
+	updateSealed query = `UPDATE registry SET is_sealed = $1`
 )
 
 // Head returns the committed head.

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -67,7 +68,8 @@ func (s *stage) addLineage(lineage canon.Value) {
 	var previous any
 	var status string
 	for i, version := range lineage.Get("versions").Elements() {
-		id := s.add(version, object{"supersedes": previous})
+		// The fixture leaves the content open, and superseded content cannot begin another lineage.
+		id := s.add(version, object{"supersedes": previous, "title": fmt.Sprint("Entry ", len(s.renamed))})
 		if i == 0 {
 			s.alias(lineage.Get("lineage_id").Text(), string(id.Lineage()))
 		}

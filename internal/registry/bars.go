@@ -1,0 +1,42 @@
+package registry
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+)
+
+var errWithdrawn = &acdp.Error{
+	Code: acdp.InvalidLifecycleTransition, Reason: acdp.ReasonContentWithdrawn,
+	Message: "this content has been retracted or superseded here: republish the retracted record, or publish other content",
+}
+
+// bars are what the store held against the records of a batch when it began. They
+// are read once, under the log's lock. The writes of a batch are all in flight
+// together, so a record may count as earlier than a retraction beside it.
+type bars struct {
+	withdrawn []string // content hashes
+}
+
+func loadBars(ctx context.Context, tx *store.Tx, writes []*write) (b bars, err error) {
+	var contents []string
+	for _, w := range writes {
+		if w.record != nil {
+			contents = append(contents, w.record.ContentHash())
+		}
+	}
+	if len(contents) > 0 {
+		b.withdrawn, err = tx.Withdrawn(ctx, contents)
+	}
+	return b, err
+}
+
+func (b bars) check(record *acdp.Record) error {
+	// The copy of a later version is a second successor, which RFC-ACDP-0003 §3.1 has its own refusal for.
+	if record.Supersedes() == "" && slices.Contains(b.withdrawn, record.ContentHash()) {
+		return errWithdrawn
+	}
+	return nil
+}
