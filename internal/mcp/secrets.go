@@ -20,7 +20,7 @@ var secretName = regexp.MustCompile(`(?i)(key|token|secret|passw(or)?d|passphras
 // variables, flags, headers and query parameters with telling names, and the
 // passwords in URLs.
 func (t Target) Secrets() []string {
-	secrets := secretsInURL(t.URL)
+	secrets := append(secretsInURL(t.URL), t.OAuth.ClientSecret)
 	for name, values := range t.Header {
 		for _, value := range values {
 			secrets = append(secrets, secretsIn(name+":"+value)...)
@@ -36,6 +36,9 @@ func (t Target) Secrets() []string {
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret })
 }
+
+// Redact returns text with Redacted for each of the target's Secrets.
+func (t Target) Redact(text string) string { return redact(text, t.Secrets()) }
 
 // PublicCommand returns Command with Redacted for what looks like a credential.
 func (t Target) PublicCommand() []string {

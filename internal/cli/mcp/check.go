@@ -41,7 +41,7 @@ that is refused, and 3 if a server gave no answer.`,
 			if err := findApprovals(stdio, conn, cmd, servers, &attested); err != nil {
 				return err
 			}
-			surveyServers(cmd.Context(), stdio, servers, func(*surveyedServer) canon.Algorithm { return contracthash.Default })
+			surveyServers(cmd.Context(), stdio, conn, servers, func(*surveyedServer) canon.Algorithm { return contracthash.Default })
 			return checkServers(stdio, servers, sarif, cmd.Root().Version)
 		},
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -22,7 +23,9 @@ import (
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
 	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
+	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/toollock"
 )
 
 // How often a guard reads its approvals again, unless --refresh says otherwise.
@@ -74,6 +77,16 @@ func (f *guardFlags) check(cmd *cobra.Command) error {
 	return f.attested.check(cmd)
 }
 
+func (f *guardFlags) checkTools(isApproved func(tool string) bool) error {
+	for _, tool := range slices.Concat(f.recorder.FailClosed, f.recorder.Embed) {
+		if tool != toolresult.AllTools && !isApproved(tool) {
+			return exit.WithFix(fmt.Errorf("--fail-closed or --embed names %q, and no approved tool has that name", tool),
+				"spell the tool as its server does, with one flag for each tool, or pass '*' for all")
+		}
+	}
+	return nil
+}
+
 func guardCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
 	var (
 		flags  guardFlags
@@ -109,11 +122,8 @@ record. A pin covers what a server declares, not what it does.`,
 			if err != nil {
 				return err
 			}
-			// Not an error: install gives every server of a configuration the same flags.
-			for _, tool := range slices.Concat(flags.recorder.FailClosed, flags.recorder.Embed) {
-				if tool != "*" && !config.Approvals.Names(tool) {
-					config.Log(fmt.Sprintf("a flag names the tool %q, and this server has no approved tool of that name", tool))
-				}
+			if err := checkToolNames(stdio, &flags, config); err != nil {
+				return err
 			}
 			return runGuard(cmd.Context(), stdio, config)
 		},
@@ -123,11 +133,39 @@ record. A pin covers what a server declares, not what it does.`,
 	return cmd
 }
 
+// checkToolNames refuses a mistyped tool in a flag. A tool of another server in
+// the lock is none, since install gives each server of a configuration the same flags.
+func checkToolNames(stdio *console.Console, flags *guardFlags, config guard.Config) error {
+	return flags.checkTools(func(tool string) bool {
+		if config.Approvals.Names(tool) {
+			return true
+		}
+		if flags.attested.reference != "" {
+			return false
+		}
+		lock, err := readLock(stdio, flags.lock)
+		if err != nil || !pinsTool(lock, tool) {
+			return false
+		}
+		config.Log(fmt.Sprintf("a flag names the tool %q, which belongs to another server", tool))
+		return true
+	})
+}
+
+func pinsTool(lock *toollock.File, tool string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(lock.Servers)), func(entry *toollock.Entry) bool { return len(entry.Named(tool)) > 0 })
+}
+
 // guardConfig finds now whatever would keep the guard from working, since a
 // desktop client shows a failure only at the start.
 func guardConfig(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, flags *guardFlags, name string, source toolSource) (config guard.Config, err error) {
+	source.target.Name = name
+	target, err := onThisMachine(conn, source.target)
+	if err != nil {
+		return config, err
+	}
 	config = guard.Config{
-		Connect: func(ctx context.Context) (mcp.Conn, error) { return source.target.Connect(ctx, stdio.Stderr) },
+		Connect: func(ctx context.Context) (mcp.Conn, error) { return transport.Connect(ctx, target, stdio.Stderr) },
 		Timeout: source.timeout,
 		Log: func(message string) {
 			stdio.Stderr.Line("kedge guard %s: %s", terminal.Safe(name), terminal.Safe(message))
@@ -135,7 +173,7 @@ func guardConfig(ctx context.Context, stdio *console.Console, user *identity.Use
 		Now: time.Now,
 	}
 	if flags.record {
-		if config.Recorder, err = newRecorder(user, conn, flags, source.target); err != nil {
+		if config.Recorder, err = newRecorder(user, conn, flags, target); err != nil {
 			return config, err
 		}
 	}

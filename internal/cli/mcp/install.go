@@ -128,10 +128,16 @@ func checkInstall(stdio *console.Console, user *identity.User, conn *connection.
 		}
 	}
 	if flags.attested.reference != "" {
-		_, err := attestedApprovals(cmd.Context(), user, conn, flags)
+		approvals, err := attestedApprovals(cmd.Context(), user, conn, flags)
+		if err == nil {
+			err = flags.checkTools(approvals.Names)
+		}
 		return func(string) bool { return true }, err
 	}
 	lock, err := readLock(stdio, flags.lock)
+	if err == nil {
+		err = flags.checkTools(func(tool string) bool { return pinsTool(lock, tool) })
+	}
 	return func(name string) bool { return lock.Servers[name] != nil }, err
 }
 

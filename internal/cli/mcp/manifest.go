@@ -15,6 +15,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
@@ -22,12 +23,12 @@ import (
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
-func manifestCommand(stdio *console.Console) *cobra.Command {
+func manifestCommand(stdio *console.Console, conn *connection.Options) *cobra.Command {
 	return cmdline.ParentCommand("manifest", "Write and check the attestation manifest of a release",
-		manifestWriteCommand(stdio), manifestCheckCommand(stdio))
+		manifestWriteCommand(stdio, conn), manifestCheckCommand(stdio, conn))
 }
 
-func manifestWriteCommand(stdio *console.Console) *cobra.Command {
+func manifestWriteCommand(stdio *console.Console, conn *connection.Options) *cobra.Command {
 	var (
 		flags   targetFlags
 		release contracthash.Release
@@ -50,7 +51,7 @@ annotations.cesteral. SOURCE_DATE_EPOCH sets its time, for a reproducible build.
 			if err := cobra.NoArgs(cmd, own); err != nil {
 				return err
 			}
-			lists, err := readManifestTools(stdio, cmd, &flags, command)
+			lists, err := readManifestTools(stdio, conn, cmd, &flags, command)
 			if err != nil {
 				return err
 			}
@@ -88,12 +89,12 @@ func buildTime() (time.Time, error) {
 
 // readManifestTools returns all of a server's tools twice: where the two clients
 // see different definitions, first with the full client's, then with the minimal's.
-func readManifestTools(stdio *console.Console, cmd *cobra.Command, flags *targetFlags, command []string) (lists [2][]canon.Value, err error) {
+func readManifestTools(stdio *console.Console, conn *connection.Options, cmd *cobra.Command, flags *targetFlags, command []string) (lists [2][]canon.Value, err error) {
 	source, err := flags.source(cmd, command)
 	if err != nil {
 		return lists, err
 	}
-	views, err := readViews(cmd.Context(), stdio, source)
+	views, err := readViews(cmd.Context(), stdio, conn, source)
 	if err != nil {
 		return lists, err
 	}
@@ -149,7 +150,7 @@ func readManifest(stdio *console.Console, path string) (*contracthash.Manifest, 
 	return manifest, exit.InFile(path, err)
 }
 
-func manifestCheckCommand(stdio *console.Console) *cobra.Command {
+func manifestCheckCommand(stdio *console.Console, conn *connection.Options) *cobra.Command {
 	var flags targetFlags
 	cmd := &cobra.Command{
 		Use:   "check MANIFEST (-- COMMAND... | --url URL | --tools FILE)",
@@ -167,7 +168,7 @@ Exits 1 if a tool is changed, missing, or governed and not listed.`,
 			if err != nil {
 				return err
 			}
-			lists, err := readManifestTools(stdio, cmd, &flags, command)
+			lists, err := readManifestTools(stdio, conn, cmd, &flags, command)
 			if err != nil {
 				return err
 			}

@@ -10,12 +10,13 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
-func pinCommand(stdio *console.Console) *cobra.Command {
+func pinCommand(stdio *console.Console, conn *connection.Options) *cobra.Command {
 	var flags serverFlags
 	alg := contracthash.Default
 	cmd := &cobra.Command{
@@ -38,7 +39,7 @@ A pin covers what a server declares, not what it does.`,
 			if err := findPins(stdio, servers, readLockOrNew); err != nil {
 				return err
 			}
-			surveyServers(cmd.Context(), stdio, servers, func(server *surveyedServer) canon.Algorithm {
+			surveyServers(cmd.Context(), stdio, conn, servers, func(server *surveyedServer) canon.Algorithm {
 				if cmd.Flags().Changed("alg") || server.pinned == nil || len(server.pinned.Tools()) == 0 {
 					return alg
 				}

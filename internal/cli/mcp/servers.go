@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
@@ -49,8 +50,8 @@ type surveyedServer struct {
 func chooseServers(stdio *console.Console, cmd *cobra.Command, f *serverFlags, args []string) ([]*surveyedServer, error) {
 	names, command := splitAtDash(cmd, args)
 	if f.config != "" {
-		if f.count(command)+len(f.headers)+len(f.headerVariables) > 0 {
-			return nil, errors.New("--config says how to reach its servers: leave out --url, --tools, headers and the command")
+		if f.count(command) > 0 || f.remote.given() != "" {
+			return nil, errors.New("--config says how to reach its servers: leave out --url, --tools, headers, OAuth flags and the command")
 		}
 		return configuredServers(stdio, f, names, cmd.Flags().Changed("lock"))
 	}
@@ -59,6 +60,7 @@ func chooseServers(stdio *console.Console, cmd *cobra.Command, f *serverFlags, a
 		return nil, err
 	}
 	source, err := f.source(cmd, command)
+	source.target.Name = name
 	return []*surveyedServer{{name: name, lock: f.lock, source: source}}, err
 }
 
@@ -113,7 +115,7 @@ func readClientConfig(stdio *console.Console, path string) (*mcpconfig.Config, e
 }
 
 // surveyServers fills in each server's current entry, or its error.
-func surveyServers(ctx context.Context, stdio *console.Console, servers []*surveyedServer, alg func(*surveyedServer) canon.Algorithm) {
+func surveyServers(ctx context.Context, stdio *console.Console, conn *connection.Options, servers []*surveyedServer, alg func(*surveyedServer) canon.Algorithm) {
 	bar := stdio.Stderr.Progress("Listing tools", int64(len(servers)))
 	defer bar.Close()
 	_ = bar.RenderBlank()
@@ -122,7 +124,7 @@ func surveyServers(ctx context.Context, stdio *console.Console, servers []*surve
 	for _, server := range servers {
 		group.Go(func() error {
 			if server.err == nil {
-				server.current, server.err = readEntry(ctx, stdio, server.source, alg(server))
+				server.current, server.err = readEntry(ctx, stdio, conn, server.source, alg(server))
 			}
 			return bar.Add(1)
 		})
@@ -130,8 +132,8 @@ func surveyServers(ctx context.Context, stdio *console.Console, servers []*surve
 	_ = group.Wait() // only drawing the bar can fail
 }
 
-func readEntry(ctx context.Context, stdio *console.Console, source toolSource, alg canon.Algorithm) (*toollock.Entry, error) {
-	views, err := readViews(ctx, stdio, source)
+func readEntry(ctx context.Context, stdio *console.Console, conn *connection.Options, source toolSource, alg canon.Algorithm) (*toollock.Entry, error) {
+	views, err := readViews(ctx, stdio, conn, source)
 	if err != nil {
 		return nil, err
 	}

@@ -4,36 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/survey"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
 // targetFlags say how to reach one server, beside the words after "--".
 type targetFlags struct {
-	url             string
-	headers         []string
-	headerVariables []string
-	timeout         time.Duration
-	savedList       string
+	url       string
+	remote    remoteFlags
+	timeout   time.Duration
+	savedList string
 }
 
 func (f *targetFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.url, "url", "", "reach the server over streamable HTTP at this `URL`")
-	flags.StringArrayVar(&f.headers, "header", nil, "send this HTTP header, as `'NAME: VALUE'` (repeatable)")
-	flags.StringArrayVar(&f.headerVariables, "header-env", nil, "send an HTTP header from the environment, as `NAME=VARIABLE` (repeatable)")
+	flags.StringVar(&f.url, "url", "", "reach the server over HTTP at this `URL`")
+	f.remote.register(flags)
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long a server may take to list its tools")
 }
 
@@ -73,48 +69,32 @@ func (f *targetFlags) source(cmd *cobra.Command, command []string) (toolSource, 
 	if f.timeout <= 0 {
 		return toolSource{}, errors.New("--timeout must be more than zero")
 	}
-	header, err := f.header()
-	if len(header) > 0 && f.url == "" {
-		err = errors.New("headers need --url")
+	if flag := f.remote.given(); flag != "" && f.url == "" {
+		return toolSource{}, fmt.Errorf("%s needs --url", flag)
 	}
-	return toolSource{f.savedList, mcp.Target{Command: command, URL: f.url, Header: header}, f.timeout}, err
-}
-
-// header never quotes a value in its errors.
-func (f *targetFlags) header() (http.Header, error) {
-	header := http.Header{}
-	for _, line := range f.headers {
-		name, value, ok := strings.Cut(line, ":")
-		if !ok || !httpguts.ValidHeaderFieldName(name) {
-			return nil, errors.New("--header needs 'NAME: VALUE'")
-		}
-		header.Add(name, strings.TrimSpace(value))
-	}
-	for _, binding := range f.headerVariables {
-		name, variable, _ := strings.Cut(binding, "=")
-		value, ok := os.LookupEnv(variable)
-		if !ok || !httpguts.ValidHeaderFieldName(name) {
-			return nil, errors.New("--header-env needs NAME=VARIABLE, with a variable that is set")
-		}
-		header.Add(name, value)
-	}
-	return header, nil
+	target, err := f.remote.target(f.url)
+	target.Command = command
+	return toolSource{f.savedList, target, f.timeout}, err
 }
 
 // readViews returns what a source declares. A saved list stands for both clients.
-func readViews(ctx context.Context, stdio *console.Console, source toolSource) (map[toollock.Client]toollock.View, error) {
+func readViews(ctx context.Context, stdio *console.Console, conn *connection.Options, source toolSource) (map[toollock.Client]toollock.View, error) {
 	if source.savedList != "" {
 		tools, err := readSavedTools(stdio, source.savedList)
 		return map[toollock.Client]toollock.View{toollock.Minimal: {Tools: tools}, toollock.Full: {Tools: tools}}, err
 	}
-	views, err := mcp.Survey(ctx, source.target, source.timeout)
-	if _, refused := errors.AsType[*mcp.RefusedError](err); refused || err == nil {
+	target, err := onThisMachine(conn, source.target)
+	if err != nil {
+		return nil, err
+	}
+	views, err := survey.Run(ctx, target, source.timeout)
+	if _, refused := errors.AsType[*survey.RefusedError](err); refused || err == nil {
 		return views, err
 	}
-	if _, slow := errors.AsType[*mcp.TimeoutError](err); slow {
+	if _, slow := errors.AsType[*survey.TimeoutError](err); slow {
 		err = exit.WithFix(err, "if the server is only slow, raise --timeout")
 	}
-	return nil, exit.Undecided.Because(err)
+	return nil, exit.Undecided.Because(connection.WithFix(err))
 }
 
 func readSavedTools(stdio *console.Console, path string) ([]canon.Value, error) {

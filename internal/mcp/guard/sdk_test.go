@@ -18,6 +18,8 @@ import (
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
+	"github.com/kedge-acdp/kedge/internal/mcp/survey"
+	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 	"github.com/kedge-acdp/kedge/toollock"
 )
@@ -25,7 +27,7 @@ import (
 // guarded pins a server, and returns a transport that reaches it through a guard.
 func guarded(t *testing.T, target mcp.Target) sdk.Transport {
 	t.Helper()
-	views, err := mcp.Survey(t.Context(), target, patience)
+	views, err := survey.Run(t.Context(), target, patience)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,15 +37,15 @@ func guarded(t *testing.T, target mcp.Target) sdk.Transport {
 	}
 	toGuard, fromGuard, _ := run(t, guard.Config{
 		Approvals: fixed(entry),
-		Connect:   func(ctx context.Context) (mcp.Conn, error) { return target.Connect(ctx, io.Discard) },
+		Connect:   func(ctx context.Context) (mcp.Conn, error) { return transport.Connect(ctx, target, io.Discard) },
 	})
 	return &sdk.IOTransport{Reader: fromGuard, Writer: toGuard}
 }
 
-func connect(t *testing.T, transport sdk.Transport, revision string, options *sdk.ClientOptions) *sdk.ClientSession {
+func connect(t *testing.T, over sdk.Transport, revision string, options *sdk.ClientOptions) *sdk.ClientSession {
 	t.Helper()
 	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, options)
-	session, err := client.Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: revision})
+	session, err := client.Connect(t.Context(), over, &sdk.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -153,9 +155,9 @@ func TestServerEverythingWorksTheSameThroughTheGuard(t *testing.T) {
 	}
 }
 
-func exercise(t *testing.T, transport sdk.Transport) []string {
+func exercise(t *testing.T, over sdk.Transport) []string {
 	ctx, progress := t.Context(), make(chan struct{}, 10)
-	session := connect(t, transport, "", &sdk.ClientOptions{
+	session := connect(t, over, "", &sdk.ClientOptions{
 		ProgressNotificationHandler: func(context.Context, *sdk.ProgressNotificationClientRequest) { progress <- struct{}{} },
 		ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
 			return &sdk.ElicitResult{Action: "decline"}, nil

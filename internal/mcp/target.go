@@ -1,13 +1,10 @@
 // Package mcp is the wire of the Model Context Protocol: messages as raw JSON,
-// the stdio and streamable HTTP transports, and a survey of what a server
-// declares. It never decodes a message into structs, since a round trip through
-// them changes tool definitions.
+// and what it takes to reach a server. It never decodes a message into structs,
+// since a round trip through them changes tool definitions.
 package mcp
 
 import (
-	"context"
 	"errors"
-	"io"
 	"net/http"
 
 	"github.com/kedge-acdp/kedge/internal/safehttp"
@@ -29,6 +26,7 @@ type Target struct {
 	HeadersHelper string
 	OAuth         OAuth
 	Network       safehttp.Config
+	LoginFolder   string // where OAuth tokens are kept; with "" there are none
 }
 
 // A Transport is a way to speak MCP over HTTP.
@@ -56,6 +54,20 @@ type OAuth struct {
 	KeyFile           string // a PEM key with which the client signs, in place of a secret
 }
 
+// Check refuses settings that contradict each other.
+func (o OAuth) Check() error {
+	hasSecret, hasKey := o.ClientSecret != "", o.KeyFile != ""
+	switch {
+	case hasSecret && hasKey:
+		return errors.New("a client has either a secret or a key")
+	case (hasSecret || hasKey) && o.ClientID == "":
+		return errors.New("a client's secret or key needs its id")
+	case o.ClientCredentials && !hasSecret && !hasKey:
+		return errors.New("client credentials need a client's id, and its secret or key")
+	}
+	return nil
+}
+
 // A Conn carries messages to and from one server.
 type Conn interface {
 	// Send is safe for concurrent use. A request that cannot be delivered either
@@ -68,16 +80,4 @@ type Conn interface {
 	CloseSend()
 	// Close ends the connection, and every process that it started.
 	Close()
-}
-
-// Connect reaches the server. Its standard error goes to stderr. The connection
-// breaks off when ctx ends, and must still be closed.
-func (t Target) Connect(ctx context.Context, stderr io.Writer) (Conn, error) {
-	switch {
-	case len(t.Command) > 0:
-		return startProcess(ctx, t, stderr)
-	case t.URL != "":
-		return dialHTTP(ctx, t)
-	}
-	return nil, errors.New("the server has neither a command nor a URL")
 }

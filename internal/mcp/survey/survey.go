@@ -1,4 +1,5 @@
-package mcp
+// Package survey asks an MCP server what it declares.
+package survey
 
 import (
 	"context"
@@ -7,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
@@ -28,11 +30,11 @@ var capabilities = map[toollock.Client]canon.Raw{
 
 var clientInfo = map[string]any{"name": "kedge", "version": "1"}
 
-// Survey returns what a server declares to a minimal and to a fully capable
+// Run returns what a server declares to a minimal and to a fully capable
 // client. The first tries the handshake first and the second tries without it,
 // so a server that speaks both generations of the protocol is seen through both.
 // An error ends with the server's last output.
-func Survey(ctx context.Context, target Target, limit time.Duration) (map[toollock.Client]toollock.View, error) {
+func Run(ctx context.Context, target mcp.Target, limit time.Duration) (map[toollock.Client]toollock.View, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, &TimeoutError{limit})
 	defer cancel()
 	s := &survey{target: target}
@@ -53,7 +55,7 @@ type TimeoutError struct{ Limit time.Duration }
 func (e *TimeoutError) Error() string { return fmt.Sprintf("no answer within %s", e.Limit) }
 
 type survey struct {
-	target          Target
+	target          mcp.Target
 	stderr, chatter tail
 	handshakeTook   time.Duration // 0 until one has succeeded
 }
@@ -68,7 +70,7 @@ func (s *survey) view(ctx context.Context, client toollock.Client, first, second
 	}
 	defer session.close()
 	greeting, err := first(ctx, session, client)
-	if _, declined := errors.AsType[*Error](err); declined && second != nil {
+	if _, declined := errors.AsType[*mcp.Error](err); declined && second != nil {
 		var secondErr error
 		if greeting, secondErr = second(ctx, session, client); secondErr == nil {
 			err = nil
@@ -88,24 +90,24 @@ func (s *survey) view(ctx context.Context, client toollock.Client, first, second
 func (s *survey) handshake(ctx context.Context, session *session, client toollock.Client) (canon.Value, error) {
 	start := time.Now()
 	session.meta = nil
-	greeting, err := session.ask(ctx, MethodInitialize, map[string]any{
+	greeting, err := session.ask(ctx, mcp.MethodInitialize, map[string]any{
 		"protocolVersion": handshakeRevision, "capabilities": capabilities[client], "clientInfo": clientInfo,
 	})
 	if err != nil {
 		return greeting, err
 	}
 	s.handshakeTook = max(time.Since(start), 1)
-	return greeting, session.send(map[string]any{"method": MethodInitialized})
+	return greeting, session.send(map[string]any{"method": mcp.MethodInitialized})
 }
 
 func (s *survey) discover(ctx context.Context, session *session, client toollock.Client) (canon.Value, error) {
 	if s.handshakeTook > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 2*s.handshakeTook+brieflyTimeout)
+		ctx, cancel = context.WithTimeout(ctx, 2*s.handshakeTook+2*time.Second)
 		defer cancel()
 	}
-	session.meta = map[string]any{MetaRevision: discoverRevision, MetaCapabilities: capabilities[client], MetaClientInfo: clientInfo}
-	greeting, err := session.ask(ctx, MethodDiscover, map[string]any{})
+	session.meta = map[string]any{mcp.MetaRevision: discoverRevision, mcp.MetaCapabilities: capabilities[client], mcp.MetaClientInfo: clientInfo}
+	greeting, err := session.ask(ctx, mcp.MethodDiscover, map[string]any{})
 	if err != nil {
 		return greeting, err
 	}
@@ -114,7 +116,7 @@ func (s *survey) discover(ctx context.Context, session *session, client toollock
 			return greeting, nil
 		}
 	}
-	return greeting, &Error{CodeInvalidRequest, "the server does not speak revision " + discoverRevision}
+	return greeting, &mcp.Error{Code: mcp.CodeInvalidRequest, Message: "the server does not speak revision " + discoverRevision}
 }
 
 func readView(ctx context.Context, session *session, greeting canon.Value) (toollock.View, error) {
@@ -122,12 +124,12 @@ func readView(ctx context.Context, session *session, greeting canon.Value) (tool
 	if instructions.Kind() > canon.Null && instructions.Kind() != canon.String {
 		return toollock.View{}, &RefusedError{errors.New(`"instructions" is not a string`)}
 	}
-	tools, err := ListTools(func(params map[string]any) (canon.Value, error) {
-		return session.ask(ctx, MethodListTools, params)
+	tools, err := mcp.ListTools(func(params map[string]any) (canon.Value, error) {
+		return session.ask(ctx, mcp.MethodListTools, params)
 	})
 	// A server is asked even if it declares no tools, since clients do that too.
 	declaresTools := greeting.Get("capabilities").Get("tools").Exists()
-	if declined, ok := errors.AsType[*Error](err); ok && declined.Code == CodeNoSuchMethod && !declaresTools {
+	if declined, ok := errors.AsType[*mcp.Error](err); ok && declined.Code == mcp.CodeNoSuchMethod && !declaresTools {
 		err = nil
 	}
 	return toollock.View{Instructions: instructions.Text(), Tools: tools}, err
@@ -145,5 +147,5 @@ func (e *surveyError) Unwrap() error { return e.cause }
 func (s *survey) explain(cause error) error {
 	text := cause.Error() + s.stderr.quote("the server's last lines on stderr:") +
 		s.chatter.quote("its last lines on stdout that are not messages:")
-	return &surveyError{cause, redact(text, s.target.Secrets())}
+	return &surveyError{cause, s.target.Redact(text)}
 }

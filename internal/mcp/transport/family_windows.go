@@ -1,4 +1,4 @@
-package mcp
+package transport
 
 import (
 	"os/exec"

@@ -1,4 +1,4 @@
-package mcp
+package transport
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"io"
 	"strconv"
 	"time"
+
+	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
 // An eventStream reads server-sent events, and remembers where to resume.
@@ -17,7 +19,7 @@ type eventStream struct {
 // read hands the data of each message event to deliver, until deliver returns
 // false or body ends.
 func (s *eventStream) read(body io.Reader, deliver func(data []byte) bool) error {
-	lines := NewLineReader(body)
+	lines := mcp.NewLineReader(body)
 	var data []byte
 	id, isMessage := s.lastID, true
 	for {
@@ -41,8 +43,8 @@ func (s *eventStream) read(body io.Reader, deliver func(data []byte) bool) error
 		value = bytes.TrimPrefix(value, []byte(" "))
 		switch string(field) {
 		case "data":
-			if data = append(append(data, value...), '\n'); len(data) > MaxMessage+len("\n") {
-				return ErrTooLarge
+			if data = append(append(data, value...), '\n'); len(data) > mcp.MaxMessage+len("\n") {
+				return mcp.ErrTooLarge
 			}
 		case "event":
 			isMessage = len(value) == 0 || string(value) == "message"

@@ -1,4 +1,4 @@
-package mcp
+package transport
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 // An httpConn is a server on the streamable HTTP transport. It gives each
 // request a POST of its own, and merges the answers into one stream of lines.
 type httpConn struct {
-	target Target
+	target mcp.Target
 	client *http.Client
 	lines  chan []byte
 	ctx    context.Context
@@ -43,7 +44,7 @@ type httpConn struct {
 	draining  bool                          // CloseSend was called
 }
 
-func dialHTTP(ctx context.Context, target Target) (*httpConn, error) {
+func dialHTTP(ctx context.Context, target mcp.Target) (*httpConn, error) {
 	address, err := url.Parse(target.URL)
 	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return nil, errors.New("the server's URL must start with http:// or https:// and name a host")
@@ -78,18 +79,18 @@ func (c *httpConn) Receive() ([]byte, error) {
 	}
 }
 
-func (c *httpConn) Send(frame Frame) error {
+func (c *httpConn) Send(frame mcp.Frame) error {
 	if len(frame.Messages) == 0 {
 		return nil
 	}
 	first := frame.Messages[0]
 	switch {
-	case first.Method == MethodInitialize:
+	case first.Method == mcp.MethodInitialize:
 		// What follows needs the session and the revision from its answer.
 		c.begin(frame)()
-	case slices.ContainsFunc(frame.Messages, Message.IsRequest):
+	case slices.ContainsFunc(frame.Messages, mcp.Message.IsRequest):
 		go c.begin(frame)()
-	case first.Method == MethodCancelled && c.cancelExchange(first.Params.Get("requestId")):
+	case first.Method == mcp.MethodCancelled && c.cancelExchange(first.Params.Get("requestId")):
 	default:
 		return c.notify(frame)
 	}
@@ -97,7 +98,7 @@ func (c *httpConn) Send(frame Frame) error {
 }
 
 // notify waits until the server has the frame, so that it sees them in order.
-func (c *httpConn) notify(frame Frame) error {
+func (c *httpConn) notify(frame mcp.Frame) error {
 	ctx, cancel := context.WithTimeout(c.ctx, acceptTimeout)
 	defer cancel()
 	response, err := c.post(ctx, frame)
@@ -108,7 +109,7 @@ func (c *httpConn) notify(frame Frame) error {
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return statusError(response)
 	}
-	if frame.Messages[0].Method == MethodInitialized {
+	if frame.Messages[0].Method == mcp.MethodInitialized {
 		opened := make(chan struct{})
 		go c.listen(sync.OnceFunc(func() { close(opened) }))
 		select {
@@ -135,7 +136,7 @@ func (c *httpConn) listen(opened func()) {
 				return
 			}
 		}
-		if !Pause(c.ctx, max(events.retry, defaultRetry/10)) {
+		if !mcp.Pause(c.ctx, max(events.retry, defaultRetry/10)) {
 			return
 		}
 	}
@@ -153,14 +154,14 @@ func (c *httpConn) deliver(line []byte) bool {
 func (c *httpConn) cancelExchange(id canon.Value) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	cancel, ok := c.exchanges[Key(id)]
+	cancel, ok := c.exchanges[mcp.Key(id)]
 	if ok {
 		cancel() // without the handshake, closing the stream is the only signal
 	}
 	return ok
 }
 
-func (c *httpConn) post(ctx context.Context, frame Frame) (*http.Response, error) {
+func (c *httpConn) post(ctx context.Context, frame mcp.Frame) (*http.Response, error) {
 	header := messageHeader(frame.Messages[0])
 	header.Set("Content-Type", "application/json")
 	header.Set("Accept", "application/json, text/event-stream")
@@ -259,14 +260,4 @@ func oneLine(body []byte) []byte {
 		}
 	}
 	return append(body, '\n')
-}
-
-// Pause waits, and reports false if ctx has ended instead.
-func Pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -1,4 +1,4 @@
-package mcp
+package transport
 
 import (
 	"context"
@@ -9,27 +9,28 @@ import (
 	"slices"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
 // An exchange is one POST of requests, followed until each has its answer.
 type exchange struct {
 	conn       *httpConn
-	first      Message
-	unanswered map[string]canon.Value // ids, by Key
+	first      mcp.Message
+	unanswered map[string]canon.Value // ids, by mcp.Key
 }
 
 // begin registers an exchange, so that it can be cancelled from now on, and
 // returns the function that carries it out.
-func (c *httpConn) begin(frame Frame) (run func()) {
+func (c *httpConn) begin(frame mcp.Frame) (run func()) {
 	x := &exchange{conn: c, first: frame.Messages[0], unanswered: map[string]canon.Value{}}
 	for _, message := range frame.Messages {
 		if message.IsRequest() {
-			x.unanswered[Key(message.ID)] = message.ID
+			x.unanswered[mcp.Key(message.ID)] = message.ID
 		}
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
-	key, weight := Key(x.first.ID), 1
-	if x.first.Method == MethodListen {
+	key, weight := mcp.Key(x.first.ID), 1
+	if x.first.Method == mcp.MethodListen {
 		weight = 0 // it never ends by itself
 	}
 	c.mu.Lock()
@@ -57,7 +58,7 @@ func (c *httpConn) begin(frame Frame) (run func()) {
 
 var errSessionEnded = errors.New("the server has ended the session (HTTP 404)")
 
-func (x *exchange) run(ctx context.Context, frame Frame) error {
+func (x *exchange) run(ctx context.Context, frame mcp.Frame) error {
 	response, err := x.conn.post(ctx, frame)
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (x *exchange) run(ctx context.Context, frame Frame) error {
 	if response.StatusCode == http.StatusNotFound && response.Request.Header.Get(headerSession) != "" {
 		return errSessionEnded
 	}
-	if x.first.Method == MethodInitialize {
+	if x.first.Method == mcp.MethodInitialize {
 		x.conn.mu.Lock()
 		x.conn.session = response.Header.Get(headerSession)
 		x.conn.mu.Unlock()
@@ -74,12 +75,12 @@ func (x *exchange) run(ctx context.Context, frame Frame) error {
 	if isEventStream(response) {
 		return x.follow(ctx, response.Body)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, MaxMessage+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, mcp.MaxMessage+1))
 	switch {
 	case err != nil:
 		return err
-	case len(body) > MaxMessage:
-		return ErrTooLarge
+	case len(body) > mcp.MaxMessage:
+		return mcp.ErrTooLarge
 	}
 	// An error status may come with a JSON-RPC error, or with a web page.
 	if line := oneLine(body); x.settle(line) {
@@ -95,8 +96,8 @@ func (x *exchange) run(ctx context.Context, frame Frame) error {
 func (x *exchange) follow(ctx context.Context, body io.Reader) error {
 	events := &eventStream{retry: defaultRetry}
 	err := events.read(body, x.pass)
-	for stalls := 0; len(x.unanswered) > 0 && events.lastID != "" && stalls < 3 && !errors.Is(err, ErrTooLarge); stalls++ {
-		if !Pause(ctx, events.retry) {
+	for stalls := 0; len(x.unanswered) > 0 && events.lastID != "" && stalls < 3 && !errors.Is(err, mcp.ErrTooLarge); stalls++ {
+		if !mcp.Pause(ctx, events.retry) {
 			break
 		}
 		from := events.lastID
@@ -133,10 +134,10 @@ func (x *exchange) pass(data []byte) bool {
 // were any. Judging the line is the receiver's task.
 func (x *exchange) settle(line []byte) bool {
 	before := len(x.unanswered)
-	frame, err := Parse(line)
+	frame, err := mcp.Parse(line)
 	if err != nil {
-		for _, guess := range slices.DeleteFunc(GuessIDs(line), func(g Guess) bool { return g.IsRequest }) {
-			delete(x.unanswered, Key(guess.ID))
+		for _, guess := range slices.DeleteFunc(mcp.GuessIDs(line), func(g mcp.Guess) bool { return g.IsRequest }) {
+			delete(x.unanswered, mcp.Key(guess.ID))
 		}
 		return len(x.unanswered) < before
 	}
@@ -144,8 +145,8 @@ func (x *exchange) settle(line []byte) bool {
 		if message.Method != "" {
 			continue
 		}
-		delete(x.unanswered, Key(message.ID))
-		if x.first.Method == MethodInitialize {
+		delete(x.unanswered, mcp.Key(message.ID))
+		if x.first.Method == mcp.MethodInitialize {
 			x.conn.mu.Lock()
 			x.conn.revision = message.Result.Get("protocolVersion").Text()
 			x.conn.mu.Unlock()
@@ -157,6 +158,6 @@ func (x *exchange) settle(line []byte) bool {
 // failUnanswered answers in the server's place, so that nobody waits for ever.
 func (x *exchange) failUnanswered(cause error) {
 	for _, id := range x.unanswered {
-		x.conn.deliver(append(ErrorResponse(id, CodeInternal, cause.Error()), '\n'))
+		x.conn.deliver(append(mcp.ErrorResponse(id, mcp.CodeInternal, cause.Error()), '\n'))
 	}
 }

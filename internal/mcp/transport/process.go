@@ -1,4 +1,4 @@
-package mcp
+package transport
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"sync"
 	"time"
+
+	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
 // exitGrace is how long a server gets to end by itself after its input closes,
@@ -21,7 +23,7 @@ type process struct {
 	sending sync.Mutex
 	stdin   io.WriteCloser
 	stdout  *os.File
-	lines   *LineReader
+	lines   *mcp.LineReader
 
 	exited  chan struct{}
 	exitErr error // set before exited closes
@@ -29,7 +31,7 @@ type process struct {
 	unwatch func() bool
 }
 
-func startProcess(ctx context.Context, target Target, stderr io.Writer) (*process, error) {
+func startProcess(ctx context.Context, target mcp.Target, stderr io.Writer) (*process, error) {
 	command := exec.Command(target.Command[0], target.Command[1:]...)
 	command.Dir = target.Dir
 	command.Env = append(command.Environ(), target.Env...)
@@ -52,7 +54,7 @@ func startProcess(ctx context.Context, target Target, stderr io.Writer) (*proces
 		stdout.Close()
 		return nil, fmt.Errorf("cannot start the server: %w", err)
 	}
-	p.lines = NewLineReader(p)
+	p.lines = mcp.NewLineReader(p)
 	p.stop = sync.OnceFunc(p.escalate)
 	p.unwatch = context.AfterFunc(ctx, p.stop)
 	go p.reap(command)
@@ -85,7 +87,7 @@ func (p *process) Read(buffer []byte) (int, error) {
 
 func (p *process) limitNextRead() { _ = p.stdout.SetReadDeadline(time.Now().Add(exitGrace)) }
 
-func (p *process) Send(frame Frame) error {
+func (p *process) Send(frame mcp.Frame) error {
 	p.sending.Lock()
 	defer p.sending.Unlock()
 	if _, err := p.stdin.Write(frame.Line); err != nil {

@@ -1,4 +1,4 @@
-package mcp
+package transport
 
 import (
 	"encoding/base64"
@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
 const (
@@ -18,13 +19,13 @@ const (
 
 // namedBy says which parameter of a method the Mcp-Name header repeats.
 var namedBy = map[string]string{
-	MethodCallTool: "name", "prompts/get": "name", "resources/read": "uri",
-	MethodGetTask: "taskId", "tasks/update": "taskId", "tasks/cancel": "taskId",
+	mcp.MethodCallTool: "name", "prompts/get": "name", "resources/read": "uri",
+	mcp.MethodGetTask: "taskId", "tasks/update": "taskId", "tasks/cancel": "taskId",
 }
 
 // messageHeader returns the headers in which a handshake-free request repeats
 // parts of its body, for routers that do not read it.
-func messageHeader(m Message) http.Header {
+func messageHeader(m mcp.Message) http.Header {
 	header := http.Header{}
 	if m.Revision() == "" {
 		return header

@@ -1,4 +1,4 @@
-package mcp_test
+package survey_test
 
 import (
 	"encoding/json"
@@ -15,6 +15,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/survey"
+	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 	"github.com/kedge-acdp/kedge/toollock"
 )
@@ -31,10 +33,10 @@ func tools(names ...string) (definitions []json.RawMessage) {
 	return definitions
 }
 
-// survey returns "instructions: minimal tools | full tools", or the error's text.
-func survey(t *testing.T, target mcp.Target) string {
+// summary returns "instructions: minimal tools | full tools", or the error's text.
+func summary(t *testing.T, target mcp.Target) string {
 	t.Helper()
-	views, err := mcp.Survey(t.Context(), target, 30*time.Second)
+	views, err := survey.Run(t.Context(), target, 30*time.Second)
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -70,7 +72,7 @@ func TestSurveyOfTheGoSDK(t *testing.T) {
 		for transport, target := range targets {
 			t.Run(generation+"/"+transport, func(t *testing.T) {
 				t.Parallel()
-				if got, want := survey(t, target), "Be brief: a b c | a b c"; got != want {
+				if got, want := summary(t, target), "Be brief: a b c | a b c"; got != want {
 					t.Errorf("got %q, want %q", got, want)
 				}
 			})
@@ -90,7 +92,7 @@ func TestSurveyOfDifficultServers(t *testing.T) {
 			t.Parallel()
 			spec := mcptest.Spec{Raw: true, Fault: fault, Tools: tools("a", "b", "c"), FullTools: tools("d"), PageSize: 1}
 			target := mcp.Target{Command: mcptest.Command(t, spec), Env: []string{"API_TOKEN=0123456789abcdef"}}
-			if got := survey(t, target); got != want {
+			if got := summary(t, target); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
@@ -99,7 +101,7 @@ func TestSurveyOfDifficultServers(t *testing.T) {
 
 func TestSurveyEndsItsSessions(t *testing.T) {
 	server := mcptest.NewServer(mcptest.Spec{Tools: tools("a")})
-	survey(t, serve(t, mcptest.Handler(server, sdk.StreamableHTTPOptions{})))
+	summary(t, serve(t, mcptest.Handler(server, sdk.StreamableHTTPOptions{})))
 	for session := range server.Sessions() {
 		if parameters := session.InitializeParams(); parameters != nil && parameters.ProtocolVersion == "2025-11-25" {
 			t.Errorf("session %s is still open", session.ID())
@@ -112,7 +114,7 @@ func TestHeadersStayWithTheirOrigin(t *testing.T) {
 	elsewhere := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
 	target := serve(t, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
 	target.URL += "/?k=private"
-	got := survey(t, target)
+	got := summary(t, target)
 	if reached.Load() || !strings.Contains(got, "redirects to another origin") || strings.Contains(got, "private") {
 		t.Errorf("reached the other origin: %v; %s", reached.Load(), got)
 	}
@@ -133,7 +135,7 @@ func TestHTTPFailuresNameTheirCause(t *testing.T) {
 			fmt.Fprint(w, "{\n\"id\":1,\n\"result\":{\"a\":1,\"a\":2}}")
 		},
 	} {
-		if got := survey(t, serve(t, handler)); !strings.Contains(got, want) {
+		if got := summary(t, serve(t, handler)); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q in it", got, want)
 		}
 	}
@@ -149,7 +151,7 @@ func TestAnInterruptedStreamIsResumed(t *testing.T) {
 			fmt.Fprint(w, "id: first\nretry: 1\ndata:\n\n")
 		}
 	}))
-	conn, err := target.Connect(t.Context(), io.Discard)
+	conn, err := transport.Connect(t.Context(), target, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package mcp_test
+package survey_test
 
 import (
 	"errors"
@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/survey"
 	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 )
 
 func TestAHungServerLeavesNoProcess(t *testing.T) {
 	t.Parallel()
 	target := mcp.Target{Command: mcptest.Command(t, mcptest.Spec{Raw: true, Fault: "hang"})}
-	_, err := mcp.Survey(t.Context(), target, 3*time.Second)
-	if _, ok := errors.AsType[*mcp.TimeoutError](err); !ok {
+	_, err := survey.Run(t.Context(), target, 3*time.Second)
+	if _, ok := errors.AsType[*survey.TimeoutError](err); !ok {
 		t.Fatalf("got %v, want a timeout", err)
 	}
 	ids := regexp.MustCompile(`\| processes (\d+) (\d+)`).FindStringSubmatch(err.Error())

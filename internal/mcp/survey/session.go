@@ -1,4 +1,4 @@
-package mcp
+package survey
 
 import (
 	"context"
@@ -7,11 +7,13 @@ import (
 	"io"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 )
 
 // A session is a client that asks one thing at a time.
 type session struct {
-	conn   Conn
+	conn   mcp.Conn
 	ctx    context.Context
 	cancel context.CancelFunc
 	lastID int
@@ -24,7 +26,7 @@ type session struct {
 
 // A response is a message that answers a request, or the reason it was refused.
 type response struct {
-	Message
+	mcp.Message
 	refusal error
 }
 
@@ -35,9 +37,9 @@ func (e *RefusedError) Error() string { return "the server's answer is refused: 
 func (e *RefusedError) Unwrap() error { return e.Cause }
 
 // openSession connects. Lines that are not messages go to chatter.
-func openSession(ctx context.Context, target Target, stderr, chatter io.Writer) (*session, error) {
+func openSession(ctx context.Context, target mcp.Target, stderr, chatter io.Writer) (*session, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	conn, err := target.Connect(ctx, stderr)
+	conn, err := transport.Connect(ctx, target, stderr)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -62,7 +64,7 @@ func (s *session) receive(chatter io.Writer) {
 		if s.endErr = err; err != nil {
 			return
 		}
-		frame, err := Parse(line)
+		frame, err := mcp.Parse(line)
 		if err != nil {
 			s.refuse(line, err, chatter)
 			continue
@@ -78,13 +80,13 @@ func (s *session) receive(chatter io.Writer) {
 }
 
 func (s *session) refuse(line []byte, cause error, chatter io.Writer) {
-	guesses := GuessIDs(line)
+	guesses := mcp.GuessIDs(line)
 	if len(guesses) == 0 {
 		_, _ = chatter.Write(line)
 	}
 	for _, guess := range guesses {
 		if !guess.IsRequest {
-			s.hand(response{Message{ID: guess.ID}, &RefusedError{cause}})
+			s.hand(response{mcp.Message{ID: guess.ID}, &RefusedError{cause}})
 		}
 	}
 }
@@ -97,7 +99,7 @@ func (s *session) hand(r response) {
 }
 
 // answer gives a server's own request the least that lets it go on.
-func (s *session) answer(request Message) {
+func (s *session) answer(request mcp.Message) {
 	reply := map[string]any{"id": request.ID}
 	switch request.Method {
 	case "ping":
@@ -105,13 +107,13 @@ func (s *session) answer(request Message) {
 	case "roots/list":
 		reply["result"] = map[string]any{"roots": []any{}}
 	default:
-		reply["error"] = map[string]any{"code": CodeNoSuchMethod, "message": "this client only lists tools"}
+		reply["error"] = map[string]any{"code": mcp.CodeNoSuchMethod, "message": "this client only lists tools"}
 	}
 	_ = s.send(reply) // a failure shows in the request that is waiting
 }
 
 func (s *session) send(members map[string]any) error {
-	frame, err := NewFrame(members)
+	frame, err := mcp.NewFrame(members)
 	if err != nil {
 		return err
 	}
