@@ -19,7 +19,7 @@ var (
 // node has seen since it started.
 type logGuard struct {
 	instance string
-	seen     atomic.Int64 // the largest committed size
+	seen     atomic.Int64 // the largest durable size
 	shrunk   atomic.Bool
 }
 
@@ -34,7 +34,6 @@ func (g *logGuard) check(head store.Head, seenBefore int64) error {
 	if g.shrunk.Load() {
 		return errLogShrunk
 	}
-	g.saw(head.TreeSize)
 	return nil
 }
 
@@ -51,7 +50,11 @@ func (r *Registry) Head(ctx context.Context) (store.Head, error) {
 	if err != nil {
 		return head, err
 	}
-	return head, r.guard.check(head, seenBefore)
+	if err := r.guard.check(head, seenBefore); err != nil {
+		return head, err
+	}
+	r.guard.saw(head.TreeSize)
+	return head, nil
 }
 
 // Ready returns why this node should get no requests, or nil. A sealed registry

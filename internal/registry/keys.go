@@ -38,6 +38,9 @@ func (r *Registry) takeKey(key crypto.Signer) error {
 
 // announceKey makes this node's key the store's current one.
 func (r *Registry) announceKey(ctx context.Context, mayRotate bool) error {
+	if head, err := r.store.Head(ctx); err != nil || head.CurrentKey == r.publicKey {
+		return err
+	}
 	return r.store.Update(ctx, func(tx *store.Tx) error {
 		switch current := tx.Head.CurrentKey; {
 		case current == r.publicKey:

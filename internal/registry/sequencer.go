@@ -73,7 +73,7 @@ func (s *sequencer) stop() {
 	<-s.stopped
 }
 
-// submit returns nil once the write is on disk. It waits even if the client has
+// submit returns nil once the write is durable. It waits even if the client has
 // gone, so that the server's bound on requests in memory covers the queue.
 func (s *sequencer) submit(ctx context.Context, w *write) error {
 	w.abandoned, w.done = ctx.Err, make(chan error, 1)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -21,7 +22,14 @@ const (
 
 // Claim gives a new store the proposed identity, and returns the one that the store has.
 func (s *Store) Claim(ctx context.Context, proposed Identity) (Identity, error) {
-	_, err := s.writes.prepared[insertIdentity].ExecContext(ctx, proposed.Authority, proposed.LogInstance, proposed.Secret)
+	// Without a write, a node can start while a synchronous standby is down.
+	if identity, err := s.Identity(ctx); !errors.Is(err, ErrNotFound) {
+		return identity, err
+	}
+	err := s.transact(ctx, func(tx *Tx) error {
+		_, err := tx.exec(ctx, insertIdentity, proposed.Authority, proposed.LogInstance, proposed.Secret)
+		return err
+	})
 	if err != nil {
 		return Identity{}, err
 	}
@@ -81,8 +89,12 @@ const nonceGrace = 10 * time.Minute
 
 // SpendNonce reports whether this is the first use of a nonce.
 func (s *Store) SpendNonce(ctx context.Context, nonce string, expires, now time.Time) (first bool, err error) {
-	if _, err := s.writes.prepared[deleteExpiredNonces].ExecContext(ctx, now.Add(-nonceGrace).UnixMicro()); err != nil {
-		return false, err
-	}
-	return changedOneRow(s.writes.prepared[insertNonce].ExecContext(ctx, nonce, expires.UnixMicro()))
+	err = s.transact(ctx, func(tx *Tx) (err error) {
+		if _, err := tx.exec(ctx, deleteExpiredNonces, now.Add(-nonceGrace).UnixMicro()); err != nil {
+			return err
+		}
+		first, err = changedOneRow(tx.exec(ctx, insertNonce, nonce, expires.UnixMicro()))
+		return err
+	})
+	return first && err == nil, err
 }

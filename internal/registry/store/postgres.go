@@ -40,11 +40,30 @@ func openPostgres(ctx context.Context, url string, mayCreate bool) (*Store, erro
 	connections := min(4*runtime.GOMAXPROCS(0), 24)
 	reads.SetMaxOpenConns(connections)
 	reads.SetMaxIdleConns(connections)
-	s, err := newStore(ctx, postgres{locker}, reads, writes)
+	s, err := newStore(ctx, postgres{patientLocker{locker}}, reads, writes)
 	if err != nil {
 		return nil, fmt.Errorf("PostgreSQL: %w", err)
 	}
+	s.pool.gate = &replicationGate{
+		db:            stdlib.OpenDB(*config, onConnect(indexPlans)),
+		commitNothing: func(ctx context.Context) error { return s.transact(ctx, func(*Tx) error { return nil }) },
+	}
 	return s, nil
+}
+
+// A patientLocker lets a migration take longer than the database's statement_timeout.
+type patientLocker struct{ lock.SessionLocker }
+
+func (l patientLocker) SessionLock(ctx context.Context, conn *sql.Conn) error {
+	if _, err := conn.ExecContext(ctx, "SET statement_timeout = 0"); err != nil {
+		return err
+	}
+	return l.SessionLocker.SessionLock(ctx, conn)
+}
+
+func (l patientLocker) SessionUnlock(ctx context.Context, conn *sql.Conn) error {
+	_, err := conn.ExecContext(ctx, "RESET statement_timeout")
+	return errors.Join(err, l.SessionLocker.SessionUnlock(ctx, conn))
 }
 
 func findPostgresStore(ctx context.Context, config *pgx.ConnConfig) error {
@@ -72,9 +91,11 @@ const (
 	indexPlans = `
 		SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 		SET jit = off; SET plan_cache_mode = force_generic_plan;`
-	// Commits are durable whatever the server's default, and a frozen node loses the log's lock.
+	// Commits are durable whatever the server's default, the warning about a
+	// cancelled one is sent, and a frozen node loses the log's lock.
 	durableWrites = `
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+		SET client_min_messages = warning;
 		SET default_transaction_isolation = 'read committed';
 		SET idle_in_transaction_session_timeout = '30s';`
 )
@@ -97,7 +118,8 @@ const postgresPostings = "SELECT seq FROM postings WHERE term = $1 AND seq < $2 
 var postgresMacros = strings.NewReplacer(
 	"{lock}", "FOR UPDATE",
 	"{self check}", "SELECT 'ok'",
-	"{no idle limit}", "SET LOCAL idle_in_transaction_session_timeout = 0",
+	"{no time limit}", `SELECT set_config(name, '0', true) FROM pg_settings
+		WHERE name IN ('statement_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout')`,
 	"{in numbers}", "= ANY($1)",
 	"{in blobs}", "= ANY($1)",
 	"{in texts}", "= ANY($1)",
@@ -109,7 +131,7 @@ var postgresMacros = strings.NewReplacer(
 
 func (postgres) expand(q query) string { return postgresMacros.Replace(string(q)) }
 
-func (postgres) ownQueries() []query { return nil }
+func (postgres) ownQueries() []query { return []query{countMade} }
 
 func (postgres) numbers(list []int64) any { return list }
 
@@ -120,8 +142,6 @@ func (postgres) texts(list []string) any { return list }
 func (postgres) term(t Term) any { return int64(t) }
 
 func (postgres) readContext(ctx context.Context) context.Context { return ctx }
-
-func (postgres) committed(context.Context, *sql.Conn) {}
 
 func (postgres) insert(ctx context.Context, tx *Tx, into table, rows [][]any) error {
 	return tx.conn.Raw(func(conn any) error {

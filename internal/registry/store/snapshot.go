@@ -25,7 +25,9 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 		return nil, err
 	}
 	snapshot := &Snapshot{reader: s.within(s.pool, tx)}
-	snapshot.Identity, err = snapshot.reader.Identity(ctx)
+	if _, err = tx.ExecContext(ctx, s.dialect.expand("{no time limit}")); err == nil {
+		snapshot.Identity, err = snapshot.reader.Identity(ctx)
+	}
 	if err == nil {
 		snapshot.Head, err = snapshot.reader.head(ctx, selectHead)
 	}

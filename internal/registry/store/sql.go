@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,7 +18,7 @@ type dialect interface {
 	migrations() (folder string, name goose.Dialect, options []goose.ProviderOption)
 	// expand replaces the macros, such as {lock} and {in numbers}.
 	expand(q query) string
-	// ownQueries lists the statements that insert and post need prepared.
+	// ownQueries lists the statements that commit, insert and post need prepared.
 	ownQueries() []query
 
 	// numbers, blobs, texts and term make the argument $1 of the macros.
@@ -28,8 +29,8 @@ type dialect interface {
 	// readContext returns the context to run a read under.
 	readContext(ctx context.Context) context.Context
 
-	// committed runs after each commit, on its connection.
-	committed(ctx context.Context, conn *sql.Conn)
+	// commit returns nil once tx is as durable as the database is set up to make it.
+	commit(ctx context.Context, tx *Tx) error
 
 	insert(ctx context.Context, tx *Tx, into table, rows [][]any) error
 	// post indexes the terms of records, which are numbered from first.
@@ -46,6 +47,21 @@ type table struct {
 type pool struct {
 	db       *sql.DB
 	prepared map[query]*sql.Stmt
+	gate     *replicationGate // nil where all that a read can see is durable
+}
+
+func (p *pool) awaitDurable(ctx context.Context) error {
+	if p.gate == nil {
+		return nil
+	}
+	return p.gate.await(ctx)
+}
+
+func (p *pool) close() error {
+	if p.gate == nil {
+		return p.db.Close()
+	}
+	return errors.Join(p.db.Close(), p.gate.db.Close())
 }
 
 func (p *pool) prepare(ctx context.Context, d dialect, lists ...[]query) error {
@@ -102,6 +118,11 @@ func (r reader) rows(ctx context.Context, q query, args []any, targets ...any) f
 			return
 		}
 		defer rows.Close()
+		// The query has begun, so what it will see is settled.
+		if err := r.pool.awaitDurable(ctx); err != nil {
+			yield(0, err)
+			return
+		}
 		for n := 0; rows.Next(); n++ {
 			if !yield(n, rows.Scan(targets...)) {
 				return

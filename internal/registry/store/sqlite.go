@@ -119,7 +119,7 @@ func (sqlite) migrations() (string, goose.Dialect, []goose.ProviderOption) {
 var sqliteMacros = strings.NewReplacer(
 	"{lock}", "", // BEGIN IMMEDIATE has taken it
 	"{self check}", "PRAGMA integrity_check",
-	"{no idle limit}", "SELECT 1",
+	"{no time limit}", "SELECT 1",
 	"{in numbers}", "IN (SELECT value FROM json_each($1))",
 	"{in blobs}", "IN (SELECT unhex(value) FROM json_each($1))",
 	"{in texts}", "IN (SELECT value FROM json_each($1))",
@@ -175,6 +175,14 @@ func appendToken(text []byte, t Term) []byte { return strconv.AppendUint(text, u
 
 // A local read is over sooner than a goroutine to watch for cancellation can start.
 func (sqlite) readContext(context.Context) context.Context { return context.Background() }
+
+func (d sqlite) commit(ctx context.Context, tx *Tx) error {
+	if err := tx.tx.Commit(); err != nil {
+		return err
+	}
+	d.committed(ctx, tx.conn)
+	return nil
+}
 
 func (sqlite) insert(ctx context.Context, tx *Tx, into table, rows [][]any) error {
 	statement := tx.statement(ctx, sqliteInsert(into))

@@ -3,7 +3,8 @@
 // It holds bytes and numbers and knows nothing of the protocol. Both databases
 // run the same statements; what differs is in sqlite.go and postgres.go. Reads
 // run in parallel. Writes go through [Store.Update], one at a time across all
-// processes that share the database.
+// processes that share the database. No read returns what a crash or a failover to
+// a synchronous standby could still lose.
 package store
 
 import (
@@ -19,7 +20,7 @@ import (
 )
 
 // SchemaVersion is the number of the last migration.
-const SchemaVersion = 3
+const SchemaVersion = 4
 
 var (
 	// ErrNotFound reports that no row matches.
@@ -96,7 +97,7 @@ func IsCorrupt(err error) bool { return isSQLiteCorrupt(err) || isPostgresCorrup
 
 // Close closes every connection.
 func (s *Store) Close() error {
-	return errors.Join(s.pool.db.Close(), s.writes.db.Close())
+	return errors.Join(s.pool.close(), s.writes.close())
 }
 
 //go:embed migrations

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 )
@@ -28,7 +29,8 @@ func (r reader) head(ctx context.Context, q query) (Head, error) {
 	return head, err
 }
 
-// A Tx is a write in progress. Its reads see its own writes.
+// A Tx is a write in progress. Its reads see its own writes. What they return is
+// known to be durable only once [Store.Update] has returned.
 type Tx struct {
 	reader
 	conn *sql.Conn
@@ -36,22 +38,29 @@ type Tx struct {
 }
 
 // Update runs change under the lock on the head, and commits unless it fails.
-// When Update returns nil the change is on disk. After an error it may be
+// When Update returns nil the change is durable. After an error it may be
 // saved or lost, whole; nothing is kept in memory, so the next write finds out.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
-	return s.transact(ctx, func(tx *Tx) (err error) {
+	var refusal error
+	err := s.transact(ctx, func(tx *Tx) (err error) {
 		if tx.Head, err = tx.head(ctx, lockHead); err != nil {
 			return err
 		}
-		return change(tx)
+		refusal = change(tx)
+		return refusal
 	})
+	if refusal != nil {
+		// It tells what change read, as in "that is done already", and no commit has confirmed that.
+		return cmp.Or(s.pool.awaitDurable(ctx), refusal)
+	}
+	return err
 }
 
 // Fill gives an empty store its identity and its content in one transaction,
 // however long that takes. It fails with ErrNotEmpty on any other store.
 func (s *Store) Fill(ctx context.Context, identity Identity, fill func(*Tx) error) error {
 	return s.transact(ctx, func(tx *Tx) error {
-		if _, err := tx.tx.ExecContext(ctx, s.dialect.expand("{no idle limit}")); err != nil {
+		if _, err := tx.tx.ExecContext(ctx, s.dialect.expand("{no time limit}")); err != nil {
 			return err
 		}
 		isFirst, err := changedOneRow(tx.exec(ctx, insertIdentity, identity.Authority, identity.LogInstance, identity.Secret))
@@ -77,14 +86,11 @@ func (s *Store) transact(ctx context.Context, change func(*Tx) error) error {
 	}
 	defer inner.Rollback() //nolint:errcheck // after a commit there is nothing to undo
 
-	if err := change(&Tx{reader: s.within(s.writes, inner), conn: conn}); err != nil {
+	tx := &Tx{reader: s.within(s.writes, inner), conn: conn}
+	if err := change(tx); err != nil {
 		return err
 	}
-	if err := inner.Commit(); err != nil {
-		return err
-	}
-	s.dialect.committed(ctx, conn)
-	return nil
+	return s.dialect.commit(ctx, tx)
 }
 
 // SetSealed sets or clears the mark that [Head] reports.

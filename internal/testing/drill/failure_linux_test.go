@@ -117,7 +117,7 @@ func (c *cutter) listen(t *testing.T, socket string) store.Location {
 			var dropAnswer atomic.Bool
 			go relay(server, client, func([]byte) bool { return !dropAnswer.Load() })
 			go relay(client, server, func(message []byte) bool {
-				if !bytes.Contains(message, []byte("commit\x00")) {
+				if !bytes.Contains(message, []byte("COMMIT AND CHAIN")) {
 					return true
 				}
 				dropAnswer.Store(c.afterCommit.Swap(false))

@@ -83,6 +83,8 @@ type ledger struct {
 	t      testing.TB
 	caller caller
 	signer *did.Signer
+	// retries sends a failed publish again at once, as the client does.
+	retries bool
 
 	made, acknowledged, failed, refused atomic.Int64
 
@@ -114,7 +116,11 @@ func (l *ledger) newRequest() *acdp.Request {
 
 func (l *ledger) publish(c caller, n *node, request *acdp.Request) *entry {
 	e := &entry{request: request}
-	switch got := c.publish(n, request); got.status {
+	got := c.publish(n, request)
+	if got.status == http.StatusInternalServerError && l.retries {
+		got = c.publish(n, request)
+	}
+	switch got.status {
 	case http.StatusCreated, http.StatusOK: // the transport may have sent it twice
 		e.id = got.id()
 		l.acknowledged.Add(1)

@@ -119,6 +119,9 @@ func (n *node) kill() {
 
 func (n *node) log() string { return string(must(os.ReadFile(n.logPath))) }
 
+// hasStopped reports whether the node has found its log shorter than it had seen it.
+func (n *node) hasStopped() bool { return strings.Contains(n.log(), "has lost commits") }
+
 // expectBoundedMemory leaves room for the garbage collector.
 func (n *node) expectBoundedMemory(t *testing.T) {
 	t.Helper()
