@@ -1,6 +1,7 @@
 package anchor
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"io"
 
@@ -25,8 +26,9 @@ func (s File) Digest(artifact io.Reader) (Digest, error) {
 }
 
 // JSON is the scheme kedge.json: the SHA-256 of a document's RFC 8785 form, which
-// white space, member order and the file's encoding do not change. Numbers count as
-// doubles, so two integers past 2^53 can be equal: anchor such a document as a [File].
+// white space, member order and the file's encoding do not change. A document with a
+// number of which that form would lose digits, such as a 64-bit id, has no digest:
+// anchor it as a [File].
 type JSON struct{}
 
 // Name implements [Scheme].
@@ -55,7 +57,7 @@ func readJSON(artifact io.Reader) (canon.Value, error) {
 
 func canonicalDigest(scheme string, v canon.Value) (Digest, error) {
 	sum, err := v.Sum(canon.RFC8785, nil)
-	if err != nil {
+	if err := cmp.Or(err, v.CheckExact()); err != nil {
 		return Digest{}, contentError{err}
 	}
 	return NewDigest(scheme, sum), nil

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"reflect"
 	"regexp"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -123,9 +124,23 @@ func rebuild(t *testing.T, v canon.Value) any {
 	return v
 }
 
+// isPrinted reports whether %g gives a number's value at some precision up to 17.
+func isPrinted(number string, written *big.Rat) bool {
+	if written.IsInt() && !strings.ContainsAny(number, "eE") {
+		return false
+	}
+	nearest, _ := written.Float64()
+	for precision := 1; precision <= 17; precision++ {
+		if printed, _ := new(big.Rat).SetString(fmt.Sprintf("%.*g", precision, nearest)); printed.Cmp(written) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // FuzzNumber holds CheckExact and Int equal to exact arithmetic.
 func FuzzNumber(f *testing.F) {
-	for _, seed := range []string{"0.1", "-1.50E2", "1e-400", "9007199254740993", "100e-2", "1790000000123456800"} {
+	for _, seed := range []string{"0.1", "-1.50E2", "1e-400", "9007199254740993", "100e-2", "1790000000123456800", "0.10000000000000001", "36028797018963968"} {
 		f.Add(seed)
 	}
 	smallNumber := regexp.MustCompile(`^-?[0-9.]+([eE][-+]?[0-9]{1,3})?$`)
@@ -137,7 +152,7 @@ func FuzzNumber(f *testing.F) {
 		written, _ := new(big.Rat).SetString(number)
 		text, _ := v.Append(nil, canon.RFC8785)
 		canonical, finite := new(big.Rat).SetString(string(text))
-		if exact := finite && written.Cmp(canonical) == 0; exact != (v.CheckExact() == nil) {
+		if exact := finite && (written.Cmp(canonical) == 0 || isPrinted(number, written)); exact != (v.CheckExact() == nil) {
 			t.Fatalf("CheckExact(%s) = %v, with the canonical form %s", number, v.CheckExact(), text)
 		}
 		isInt := written.IsInt() && written.Num().CmpAbs(big.NewInt(1<<53)) <= 0

@@ -10,6 +10,9 @@ const (
 	// safeDigits is how many decimal digits always survive a trip through a double.
 	safeDigits = 15
 
+	// doubleDigits is how many decimal digits always tell two doubles apart.
+	doubleDigits = 17
+
 	maxExactInt = 1 << 53
 
 	tooLarge = "the number is too large for a double"
@@ -124,11 +127,27 @@ func (d decimal) text() []byte {
 	return strconv.AppendInt(append(append(text, d.digits...), "0e"...), d.exponent, 10)
 }
 
+func (d decimal) equals(number []byte) bool {
+	var digits [32]byte
+	other := parseDecimal(digits[:0], number)
+	return d.exponent == other.exponent && bytes.Equal(d.digits, other.digits)
+}
+
 // isExact reports whether the canonical form of f has the decimal value of number.
 func isExact(number []byte, f float64) bool {
-	var text, a, b [32]byte
-	written, canonical := parseDecimal(a[:0], number), parseDecimal(b[:0], appendFloat(text[:0], f))
-	return written.exponent == canonical.exponent && bytes.Equal(written.digits, canonical.digits)
+	var text, digits [32]byte
+	return parseDecimal(digits[:0], number).equals(appendFloat(text[:0], f))
+}
+
+// isPrintedDouble reports whether number is f as printf writes it, with more digits
+// than it needs: 0.10000000000000001 for 0.1. A whole number without an exponent never
+// counts, since it may be an id that only happens to be a double.
+func isPrintedDouble(number []byte, f float64) bool {
+	var text, digits [32]byte
+	written := parseDecimal(digits[:0], number)
+	length := len(written.digits)
+	isWhole := written.exponent >= int64(length) && !bytes.ContainsAny(number, "eE")
+	return !isWhole && length <= doubleDigits && written.equals(strconv.AppendFloat(text[:0], f, 'e', length-1, 64))
 }
 
 // Float returns the double nearest to a number. It reports false for other kinds,
@@ -156,9 +175,9 @@ func (v Value) Int() (int64, bool) {
 	return int64(f), true
 }
 
-// CheckExact returns an [*Error] at the first number in v whose decimal value the
-// canonical form would change, such as 1790000000123456789 or 1e-400.
-// 0.1 and 1.50E2 are exact.
+// CheckExact returns an [*Error] at the first number in v of which the canonical form
+// would lose digits, such as 1790000000123456789 or 1e-400. 0.1 and 1.50E2 lose none,
+// nor does a double that is printed with up to 17 digits, such as 0.10000000000000001.
 func (v Value) CheckExact() error {
 	if !v.Exists() || v.node().has(verbatim) {
 		return nil
@@ -168,7 +187,7 @@ func (v Value) CheckExact() error {
 		if number.node().has(verbatim) || number.Kind() != Number {
 			continue
 		}
-		if f, ok := number.Float(); !ok || !isExact(number.Raw(), f) {
+		if f, ok := number.Float(); !ok || !isExact(number.Raw(), f) && !isPrintedDouble(number.Raw(), f) {
 			return v.doc.errorAt(int(number.node().start), "the canonical form would change this number's value: write it as a string")
 		}
 	}

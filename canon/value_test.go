@@ -60,7 +60,10 @@ func TestValuesKeepTheirText(t *testing.T) {
 func TestCheckExact(t *testing.T) {
 	for number, exact := range map[string]bool{
 		"0.1": true, "1.50E2": true, "-0.0": true, "1e308": true, "1790000000123456800": true, "9007199254740992": true,
-		"1790000000123456789": false, "1e-400": false, "1e400": false, "9007199254740993": false, "0.10000000000000001": false,
+		"1790000000123456789": false, "1e-400": false, "1e400": false, "9007199254740993": false,
+		"0.10000000000000001": true, "-0.29999999999999999": true, "9.9999999999999992e+22": true, "4.9E-324": true, "0.07000000000000001": true,
+		"0.10000000000000002": true, "0.10000000000000004": false, "0.100000000000000006": false, "1.000000000000000001": false,
+		"36028797018963968": false, "36028797018963968.0": false, "9007199254740993.0": false, "9.007199254740993e15": false,
 	} {
 		v := parse(t, `{"before":1e999,"in":{"9007199254740993":["9007199254740993",`+number+`]},"after":1e999}`)
 		if err := v.Get("in").CheckExact(); exact != (err == nil) {

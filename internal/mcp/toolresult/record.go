@@ -93,7 +93,7 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 		return acdp.Draft{}, fmt.Errorf("a record cannot name a tool of more than %d characters", maxName)
 	}
 	hashes, err := hashCall(salt, call.Request, done.Result)
-	if err != nil {
+	if err := cmp.Or(err, hashes.ambiguous); err != nil {
 		return acdp.Draft{}, err
 	}
 	name := truncate(cmp.Or(done.ServerInfo.Get("name").Text(), "unknown"), maxName)
@@ -101,24 +101,27 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 	if version := done.ServerInfo.Get("version").Text(); version != "" {
 		server["version"] = truncate(version, maxVersion)
 	}
+	metadata := map[string]any{
+		"record_version":       recordVersion,
+		"mcp_protocol_version": truncate(cmp.Or(done.Revision, "unknown"), maxRevision),
+		"server":               server,
+		"tool":                 call.Tool(),
+		"arguments_hash":       hashes.arguments,
+		"result_hash":          hashes.result,
+		"is_error":             done.Result.Get("isError").Bool(),
+		"salted":               salt != nil,
+		"embedded":             salt == nil,
+		"started_at":           acdp.FormatTime(call.StartedAt),
+		"completed_at":         acdp.FormatTime(done.At),
+	}
+	if hashes.requestID != "" {
+		metadata["request_id_hash"] = hashes.requestID
+	}
 	draft := acdp.Draft{
 		Title: truncate("MCP tool result: "+name+"/"+call.Tool(), maxTitle),
 		Type:  Type, SchemaURI: schemaURI, Visibility: r.Visibility, Audience: r.Audience,
 		Anchors: call.Anchors, DerivedFrom: appendCited(nil, call.Request.Params.Get("arguments")),
-		Metadata: map[string]any{
-			"record_version":       recordVersion,
-			"mcp_protocol_version": truncate(cmp.Or(done.Revision, "unknown"), maxRevision),
-			"server":               server,
-			"tool":                 call.Tool(),
-			"arguments_hash":       hashes.arguments,
-			"result_hash":          hashes.result,
-			"request_id_hash":      hashes.requestID,
-			"is_error":             done.Result.Get("isError").Bool(),
-			"salted":               salt != nil,
-			"embedded":             salt == nil,
-			"started_at":           acdp.FormatTime(call.StartedAt),
-			"completed_at":         acdp.FormatTime(done.At),
-		},
+		Metadata: metadata,
 	}
 	if salt == nil {
 		content, _ := done.Result.AppendFiltered(nil, canon.RFC8785, isHashed) // it was just hashed
@@ -127,9 +130,16 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 	return draft, nil
 }
 
-type callHashes struct{ arguments, result, requestID string }
+// errAmbiguousHash marks a call whose hashes are also those of a call with other numbers.
+var errAmbiguousHash = errors.New("its hash would fit another number too")
 
-// hashCall leaves the id's hash empty where the request has no id.
+type callHashes struct {
+	arguments, result, requestID string
+	ambiguous                    error
+}
+
+// hashCall leaves the id's hash empty where the request has no id, or one that its
+// hash could not tell from another.
 func hashCall(salt []byte, request mcp.Message, result canon.Value) (hashes callHashes, err error) {
 	hash := func(value canon.Value, keep func(string) bool) string {
 		text, failure := value.AppendFiltered(slices.Clone(salt), canon.RFC8785, keep)
@@ -141,10 +151,22 @@ func hashCall(salt []byte, request mcp.Message, result canon.Value) (hashes call
 		arguments, _ = canon.Parse([]byte("{}"))
 	}
 	hashes.arguments, hashes.result = hash(arguments, nil), hash(result, isHashed)
-	if request.ID.Exists() {
+	if inexact := cmp.Or(arguments.CheckExact(), checkHashedNumbers(result)); inexact != nil {
+		hashes.ambiguous = fmt.Errorf("%w: %w", errAmbiguousHash, inexact)
+	}
+	if request.ID.Exists() && request.ID.CheckExact() == nil {
 		hashes.requestID = hash(request.ID, nil)
 	}
 	return hashes, err
+}
+
+func checkHashedNumbers(result canon.Value) error {
+	for name, member := range result.Members() {
+		if err := member.CheckExact(); err != nil && isHashed(name) {
+			return err
+		}
+	}
+	return nil
 }
 
 func isHashed(member string) bool {

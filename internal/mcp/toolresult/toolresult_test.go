@@ -112,7 +112,7 @@ func TestTheHoldersChecks(t *testing.T) {
 		"open link":        {edited(`"registry"`, `"x":1,"registry"`), StepLink},
 		"other registry":   {edited(`"localhost"`, `"example.com"`), StepLink},
 		"other hash":       {edited(link.Get("content_hash").Text(), "sha256:"+strings.Repeat("0", 64)), StepRecord},
-		"stranger":         {Holding{Result: parse(result), Signers: []string{"did:web:example.com"}}, StepSigner},
+		"other signer":     {Holding{Result: parse(result), Signers: []string{"did:web:example.com"}}, StepSigner},
 		"other type":       {republished(func(d *acdp.Draft) { d.Type = "analysis" }), StepRecord},
 		"open record":      {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["x"] = 1 }), StepRecord},
 		"is_error differs": {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["is_error"] = true }), StepResult},

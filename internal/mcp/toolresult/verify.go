@@ -93,7 +93,7 @@ func Verify(ctx context.Context, c *client.Client, held Holding) (*acdp.Record, 
 		return nil, &StepError{Step: StepSalt, Cause: err}
 	}
 	if step, err := held.compare(record.Metadata(), salt); err != nil {
-		return nil, &StepError{Step: step, Cause: err}
+		return nil, &StepError{step, errors.Is(err, errAmbiguousHash), err}
 	}
 	return record, nil
 }
@@ -141,6 +141,8 @@ func (h Holding) compare(record canon.Value, salt []byte) (Step, error) {
 		return StepRequest, errors.New("the record is of a call with other arguments")
 	case h.Request.ID.Exists() && requestID.Exists() && hashes.requestID != requestID.Text():
 		return StepRequest, errors.New("the record is of a request with another id")
+	case hashes.ambiguous != nil:
+		return StepResult, hashes.ambiguous
 	}
 	return "", nil
 }
