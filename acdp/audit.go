@@ -10,9 +10,6 @@ import (
 	"github.com/kedge-acdp/kedge/did"
 )
 
-// LogID is [Issuer.LogID] for a caller who does not hold the registry's key.
-func LogID(authority, name string) string { return RegistryDID(authority) + logIDSeparator + name }
-
 // Audit checks an envelope from a registry's own store for damage: the schema, the
 // content hash, the receipt, and each event with its receipt. The Resolver must
 // know the registry. Audit does not say whether the record still stands.

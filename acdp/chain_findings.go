@@ -8,6 +8,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // findings are what hashes and signatures say of one entry of a bundle. They depend
@@ -48,7 +49,7 @@ func (p *chainPass) authenticate(ctx context.Context, id ID) *findings {
 	hash := hashMembers(body.body, isProducerContent)
 	f.altered = hash != body.ContentHash()
 	f.misfiled = id != body.ID() || assignedFieldsAgree(body.body) != nil
-	for _, name := range receiptBindings {
+	for _, name := range protocol.ReceiptBindings {
 		if receipt.Exists() && name != "content_hash" && receipt.Get(name).Text() != body.text(name) {
 			f.misfiled = true
 		}
@@ -81,7 +82,7 @@ func (p *chainPass) examine(ctx context.Context, id ID) *findings {
 	if proof := f.entry.Get("log_inclusion"); proof.Exists() && f.receipt != nil {
 		checkpoint := proof.Get("log_checkpoint")
 		if _, err := p.snapshots.locate(ctx, checkpoint.Get("signature"), f.registry); errors.Is(err, errKeyNotInEvidence) {
-			f.logKeyMissing = strings.HasPrefix(checkpoint.Get("log_id").Text(), f.registry+logIDSeparator)
+			f.logKeyMissing = strings.HasPrefix(checkpoint.Get("log_id").Text(), f.registry+protocol.LogIDSeparator)
 		}
 		if f.receipt.json.Get("content_hash").Text() == f.body.ContentHash() {
 			f.inclusion, _ = p.verifier.verifyInclusion(ctx, proof, f.receipt) // its absence is the verdict
@@ -139,7 +140,7 @@ func (p *chainPass) horizon(ctx context.Context) (latest time.Time) {
 	}
 	considerCheckpoint := func(checkpoint canon.Value) {
 		consider(checkpoint.Get("timestamp"), func() bool {
-			registry, _, _ := strings.Cut(checkpoint.Get("log_id").Text(), logIDSeparator)
+			registry, _, _ := strings.Cut(checkpoint.Get("log_id").Text(), protocol.LogIDSeparator)
 			_, err := p.verifier.verifyStatement(ctx, checkpoint, registry)
 			return err == nil
 		})

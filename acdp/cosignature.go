@@ -6,6 +6,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 const cosignatureKind = "acdp-cosig/1"
@@ -26,7 +27,7 @@ var cosignatureShape = closed(members{
 // Cosign returns a witness's statement that it saw a checkpoint (RFC-ACDP-0015 §4).
 // The witness must first have proved that it extends all that it cosigned before.
 func Cosign(witness *did.Signer, checkpoint *Checkpoint, now time.Time) ([]byte, error) {
-	signed, _, err := signStatement(witness, object{
+	signed, _, err := protocol.SignStatement(witness, object{
 		"cosignature_version":  cosignatureKind,
 		"witness_id":           witness.DID(),
 		"witnessed_checkpoint": checkpoint.json.Filter(func(name string) bool { return name != "signature" && name != "checkpoint_version" }),

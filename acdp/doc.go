@@ -21,8 +21,8 @@
 //
 // # Running a registry
 //
-// [ParseRequest] and [Verifier.Admit] are the checks on a publish request, and an
-// [Issuer] signs what a registry says about it.
+// Package registry is a whole one. [ParseRequest] and [Verifier.Admit] are its checks
+// on a publish request.
 //
 // # Compatibility
 //

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // A Draft is a record before it is signed. A Title is enough.
@@ -70,7 +71,7 @@ func (d Draft) Sign(signer *did.Signer) (*Request, error) {
 	hash := hashOf(unsigned)
 	changes["content_hash"] = hash
 	delete(changes, "lineage_id")
-	if changes["signature"], err = signHash(signer, hash); err != nil {
+	if changes["signature"], err = protocol.SignHash(signer, hash); err != nil {
 		return nil, err
 	}
 	body, err := canon.From(content)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // EventType is the kind of a lifecycle event (RFC-ACDP-0013). Later versions of
@@ -36,7 +37,7 @@ type Event struct {
 
 // SignEvent returns the body of a request to retract or republish a record.
 func SignEvent(signer *did.Signer, id ID, kind EventType, reason string, now time.Time) ([]byte, error) {
-	event, _, err := signStatement(signer, withExtra(nil, object{
+	event, _, err := protocol.SignStatement(signer, withExtra(nil, object{
 		"event_id":    uuid.NewString(),
 		"ctx_id":      string(id),
 		"event_type":  string(kind),
@@ -61,6 +62,9 @@ type EventRequest struct{ json canon.Value }
 
 // ID returns the event_id, which is unique within a record.
 func (e *EventRequest) ID() string { return e.json.Get("event_id").Text() }
+
+// Record returns the ctx_id of the record that the event is for.
+func (e *EventRequest) Record() ID { return ID(e.json.Get("ctx_id").Text()) }
 
 // Actor returns the DID that signed the event.
 func (e *EventRequest) Actor() string { return e.json.Get("actor").Text() }
@@ -97,7 +101,7 @@ func (v *Verifier) AdmitEvent(ctx context.Context, text []byte, kind EventType, 
 	case !event.Get("signature").Exists():
 		return nil, Errorf(SchemaViolation, "event.signature is required")
 	}
-	if _, err := v.verifySignature(ctx, event.Get("signature"), actor, statementHash(event), currentKey); err != nil {
+	if _, err := v.verifySignature(ctx, event.Get("signature"), actor, protocol.StatementHash(event), currentKey); err != nil {
 		return nil, err
 	}
 	return &EventRequest{event}, nil

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 const (
-	idPrefix      = "acdp://"
+	idPrefix      = protocol.IDPrefix
 	lineagePrefix = "lin:"
-	hashPrefix    = "sha256:"
+	hashPrefix    = protocol.HashPrefix
 )
 
 // An ID is a ctx_id, which names one record: acdp://AUTHORITY/UUID.
@@ -26,10 +25,6 @@ func ParseID(text string) (ID, error) {
 		return "", Errorf(SchemaViolation, "a ctx_id %s", idRule)
 	}
 	return ID(text), nil
-}
-
-func newID(authority string) ID {
-	return ID(idPrefix + authority + "/" + uuid.NewString())
 }
 
 // Authority returns the host name of the registry that assigned id.
@@ -66,11 +61,7 @@ func CheckAuthority(name string) error {
 func RegistryDID(authority string) string { return did.Web(authority) }
 
 // FormatHash writes a SHA-256 digest as ACDP does: sha256:HEX.
-func FormatHash(digest [sha256.Size]byte) string {
-	var text [len(hashPrefix) + 2*sha256.Size]byte
-	hex.Encode(text[copy(text[:], hashPrefix):], digest[:])
-	return string(text[:])
-}
+func FormatHash(digest [sha256.Size]byte) string { return protocol.FormatHash(digest) }
 
 // digestOf undoes FormatHash, on text that IsHash has accepted.
 func digestOf(hash string) (digest [sha256.Size]byte) {

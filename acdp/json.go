@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/borrow"
 )
 
 // object is a JSON object under construction.
@@ -16,7 +17,7 @@ func parse(text []byte) (canon.Value, error) { return parseWith(text, canon.Valu
 
 // parseWith is parse for a caller that also looks at the text as it was written.
 func parseWith(text []byte, canonical func(written canon.Value) (canon.Value, error)) (value canon.Value, err error) {
-	err = canon.Borrow(text, func(written canon.Value) (err error) {
+	err = borrow.Parse(text, func(written canon.Value) (err error) {
 		value, err = canonical(written)
 		return err
 	})
@@ -32,14 +33,6 @@ func parseAs(s shape, text []byte) (canon.Value, error) {
 		return canon.Value{}, err
 	}
 	return value, s.check(value)
-}
-
-func membersOf(value canon.Value) object {
-	result := make(object, value.Len())
-	for name, member := range value.Members() {
-		result[name] = member
-	}
-	return result
 }
 
 // hashMembers hashes the members of a canonical value that keep selects, or all

@@ -3,36 +3,14 @@ package acdp
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"strings"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
-
-const logIDSeparator = "/log/"
-
-// Leaf returns the log leaf that belongs to a receipt (RFC-ACDP-0012 §4).
-func Leaf(receipt []byte) ([]byte, error) {
-	parsed, err := parseAs(receiptShape, receipt)
-	if err != nil {
-		return nil, err
-	}
-	return leafOf(membersOf(parsed), statementHash(parsed))
-}
-
-func leafOf(receipt object, receiptHash string) ([]byte, error) {
-	leaf := object{"leaf_version": leafKind, "receipt_hash": receiptHash, "key_fingerprint": receipt["key_fingerprint"]}
-	for _, name := range receiptBindings {
-		leaf[name] = receipt[name]
-	}
-	return canon.Marshal(leaf)
-}
-
-// LeafHash returns the hash under which a leaf enters the Merkle tree.
-func LeafHash(leaf []byte) [sha256.Size]byte { return tlog.RecordHash(leaf) }
 
 // A Checkpoint is a registry's verified commitment to the start of its log.
 type Checkpoint struct{ json canon.Value }
@@ -74,7 +52,7 @@ func (v *Verifier) VerifyCheckpoint(ctx context.Context, text []byte, authority 
 
 func (v *Verifier) verifyCheckpoint(ctx context.Context, wellFormed canon.Value, authority string) (*Checkpoint, error) {
 	checkpoint, registry := &Checkpoint{wellFormed}, RegistryDID(authority)
-	if !strings.HasPrefix(checkpoint.LogID(), registry+logIDSeparator) {
+	if !strings.HasPrefix(checkpoint.LogID(), registry+protocol.LogIDSeparator) {
 		return nil, Errorf(InvalidLogProof, "the checkpoint is of another registry's log")
 	}
 	if v.isFuture(checkpoint.Time()) {
@@ -110,13 +88,13 @@ func (v *Verifier) verifyInclusion(ctx context.Context, proof canon.Value, recei
 	if proof.Get("log_id").Text() != checkpoint.LogID() || intOf(proof.Get("tree_size")) != checkpoint.Size() {
 		return nil, Errorf(InvalidLogProof, "the inclusion proof is for another tree than its checkpoint")
 	}
-	leaf, err := leafOf(membersOf(receipt.json), statementHash(receipt.json))
+	leaf, err := protocol.Leaf(receipt.json)
 	if err != nil {
 		return nil, err
 	}
 	inclusion := &Inclusion{proof, checkpoint}
 	path := hashPath(proof.Get("inclusion_path"))
-	if tlog.CheckRecord(path, checkpoint.Size(), digestOf(checkpoint.Root()), inclusion.Index(), LeafHash(leaf)) != nil {
+	if tlog.CheckRecord(path, checkpoint.Size(), digestOf(checkpoint.Root()), inclusion.Index(), protocol.LeafHash(leaf)) != nil {
 		return nil, Errorf(InvalidLogProof, "the inclusion proof does not lead to the checkpoint's root")
 	}
 	return inclusion, nil

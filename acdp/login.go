@@ -6,6 +6,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // A Challenge is what a reader signs to get a bearer token from a registry.
@@ -24,7 +25,7 @@ func (c Challenge) SigningInput() string {
 
 // Answer signs the challenge, and returns the body of POST /auth/token.
 func (c Challenge) Answer(signer *did.Signer) ([]byte, error) {
-	signature, err := signHash(signer, c.SigningInput())
+	signature, err := protocol.SignHash(signer, c.SigningInput())
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // maxHeadAge is how old a head receipt may be and still speak for the present.
@@ -20,7 +21,7 @@ func (v *Verifier) verifyReceipt(ctx context.Context, receipt canon.Value, body 
 	if receipt.Get("registry_did").Text() != registry {
 		return nil, Errorf(InvalidReceipt, "the receipt is from another registry than the record")
 	}
-	for _, name := range receiptBindings {
+	for _, name := range protocol.ReceiptBindings {
 		if receipt.Get(name).Text() != body.text(name) {
 			return nil, Errorf(InvalidReceipt, "the receipt is for another %s", name)
 		}
@@ -34,9 +35,6 @@ func (v *Verifier) verifyReceipt(ctx context.Context, receipt canon.Value, body 
 	}
 	return &Receipt{receipt, key}, nil
 }
-
-// receiptBindings are the members that a receipt and a log leaf copy from a body.
-var receiptBindings = [...]string{"ctx_id", "lineage_id", "origin_registry", "created_at", "content_hash"}
 
 // verifyHeadReceipt checks a registry's statement of which version heads a
 // lineage against the envelope that it came in (RFC-ACDP-0011 §7). It returns

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // A Request is a publish request that is well formed and has the right content
@@ -79,22 +80,13 @@ func (r *Request) Accepted(response []byte) (*Unverified, error) {
 	if intOf(answer.Get("version")) != r.Version() {
 		return nil, Errorf(SchemaViolation, "the registry answered with another version than it was sent")
 	}
+	id := ID(answer.Get("ctx_id").Text())
 	envelope, err := canon.From(object{
-		"body":             r.assigned(ID(answer.Get("ctx_id").Text()), LineageID(answer.Get("lineage_id").Text()), answer.Get("created_at").Text()),
+		"body":             protocol.Assigned(r.body, string(id), answer.Get("lineage_id").Text(), id.Authority(), answer.Get("created_at").Text()),
 		"registry_state":   object{"status": answer.Get("status")},
 		"registry_receipt": answer.Get("registry_receipt"),
 	})
 	return unverified(envelope), err
-}
-
-// assigned returns the body with the fields that a registry assigns.
-func (f fields) assigned(id ID, lineage LineageID, createdAt string) canon.Extended {
-	return canon.Extended{Base: f.body, With: object{
-		"ctx_id":          string(id),
-		"lineage_id":      string(lineage),
-		"origin_registry": id.Authority(),
-		"created_at":      createdAt,
-	}}
 }
 
 // hasExpired reports whether the body's own expires_at has passed.

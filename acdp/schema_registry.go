@@ -3,18 +3,10 @@ package acdp
 import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // The shapes of what a registry sends.
-
-// Each signed statement but the receipt names its kind inside what is signed, so
-// that none can pass for another.
-const (
-	checkpointKind   = "acdp-log/1"
-	eventReceiptKind = "acdp-event-receipt/1"
-	headReceiptKind  = "acdp-lhr/1"
-	leafKind         = "acdp-log-leaf/1"
-)
 
 var receiptShape = closed(members{
 	"registry_did":    didText,
@@ -28,7 +20,7 @@ var receiptShape = closed(members{
 })
 
 var headReceiptShape = closed(members{
-	"receipt_version": oneOf(headReceiptKind),
+	"receipt_version": oneOf(protocol.HeadReceiptKind),
 	"registry_did":    didText,
 	"lineage_id":      lineageText,
 	"head_ctx_id":     idText,
@@ -51,7 +43,7 @@ var eventShape = closed(members{
 })
 
 var eventReceiptShape = closed(members{
-	"receipt_type": oneOf(eventReceiptKind),
+	"receipt_type": oneOf(protocol.EventReceiptKind),
 	"registry_did": didText,
 	"ctx_id":       idText,
 	"event_id":     uuidText,
@@ -77,7 +69,7 @@ var stateShape = allOf(
 )
 
 var checkpointShape = closed(members{
-	"checkpoint_version": oneOf(checkpointKind),
+	"checkpoint_version": oneOf(protocol.CheckpointKind),
 	"log_id":             logIDText,
 	"tree_size":          atLeast(0),
 	"root_hash":          hashText,

@@ -4,56 +4,24 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
-// Everything in ACDP is signed the same way: over the text sha256:HEX of the hash
-// of its canonical form. This file is the only place that does or checks that.
+// Package protocol makes signatures. This file is the only place that checks them.
 
 func isSupported(algorithm did.Algorithm) bool {
 	return algorithm == did.Ed25519 || algorithm == did.P256
 }
 
-func signHash(signer *did.Signer, hash string) (object, error) {
-	value, err := signer.Sign([]byte(hash))
-	if err != nil {
-		return nil, fmt.Errorf("signing: %w", err)
-	}
-	return object{
-		"algorithm": string(signer.PublicKey().Algorithm()),
-		"key_id":    signer.KeyID(),
-		"value":     base64.StdEncoding.EncodeToString(value),
-	}, nil
-}
-
-// signStatement adds a signature over all members of a receipt, an event or a
-// checkpoint. It returns the signed statement and the hash that was signed.
-func signStatement(signer *did.Signer, statement object) (signed []byte, hash string, err error) {
-	unsigned, err := canon.Marshal(statement)
-	if err != nil {
-		return nil, "", err
-	}
-	hash = hashOf(unsigned)
-	if statement["signature"], err = signHash(signer, hash); err != nil {
-		return nil, "", err
-	}
-	signed, err = canon.Marshal(statement)
-	return signed, hash, err
-}
-
-func statementHash(statement canon.Value) string {
-	return hashMembers(statement, func(name string) bool { return name != "signature" })
-}
-
 // verifyStatement checks that owner signed a statement, with a key that may have
 // been retired since.
 func (v *Verifier) verifyStatement(ctx context.Context, statement canon.Value, owner string) (did.Method, error) {
-	return v.verifySignature(ctx, statement.Get("signature"), owner, statementHash(statement), anyKey)
+	return v.verifySignature(ctx, statement.Get("signature"), owner, protocol.StatementHash(statement), anyKey)
 }
 
 type keyRule bool

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
 // A verification is one run of the stages over one document. This file has the
@@ -77,7 +78,7 @@ func (v *verification) askRegistry(ctx context.Context) {
 
 // checkUnchanged holds a registry to what it served before.
 func checkUnchanged(held, served *Unverified) error {
-	for _, name := range receiptBindings {
+	for _, name := range protocol.ReceiptBindings {
 		if held.text(name) != served.text(name) {
 			return Errorf(SchemaViolation, "the registry has a record with another %s under this ctx_id", name)
 		}

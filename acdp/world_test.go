@@ -11,6 +11,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 )
 
 const (
@@ -49,7 +50,7 @@ type world struct {
 	*acdp.Verifier
 	documents               did.Documents
 	registry, first, second *did.Signer
-	issuer                  *acdp.Issuer
+	issuer                  *issuer.Issuer
 }
 
 func newWorld() *world {
@@ -60,7 +61,7 @@ func newWorld() *world {
 		second:    webSigner(producerDID, 3),
 	}
 	w.Verifier = &acdp.Verifier{Resolver: w.documents, Now: func() time.Time { return noon.Add(24 * time.Hour) }}
-	w.issuer = must(acdp.NewIssuer(authority, w.registry))
+	w.issuer = must(issuer.New(authority, w.registry))
 	w.host(w.registry.DID(), w.registry.Method())
 	w.host(producerDID, w.first.Method(), w.second.Method())
 	return w

@@ -13,7 +13,6 @@ import (
 func TestAllocations(t *testing.T) {
 	text := []byte(`{"title": "two\nlines", "size": 1.50, "tags": ["é", "\u00e9"], "10": {"b": 1, "a": 2}}`)
 	v, room := parse(t, string(text)), make([]byte, 0, len(text))
-	sums := make([][32]byte, 0, 2)
 	receipt := map[string]any{"id": "r1", "index": 4096, "tags": []string{"a"}, "body": v}
 	for _, test := range []struct {
 		name  string
@@ -22,7 +21,6 @@ func TestAllocations(t *testing.T) {
 	}{
 		{"AppendCanonical", 0, func() { _, _ = canon.AppendCanonical(room, text, canon.CesteralV1) }},
 		{"Sum", 0, func() { _, _ = v.Sum(canon.RFC8785, func(name string) bool { return name != "size" }) }},
-		{"AppendSums", 0, func() { _, _ = canon.AppendSums(sums, []canon.Value{v, v.Get("10")}, canon.RFC8785, nil) }},
 		{"Text", 0, func() { _ = v.Get("tags").Index(0).Text() }},
 		{"CheckExact", 0, func() { _ = v.CheckExact() }},
 		{"Parse", 2, func() { _, _ = canon.Parse(text) }},

@@ -6,7 +6,7 @@ import (
 )
 
 // Canonical returns v's RFC 8785 form as a document of its own, which shares no
-// memory with v. So it may outlive a [Borrow].
+// memory with v.
 func (v Value) Canonical() (Value, error) {
 	text, err := v.Append(nil, RFC8785)
 	if err != nil {

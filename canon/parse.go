@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/kedge-acdp/kedge/internal/borrow"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 // afterwards. Its error is an [*Error].
 func Parse(text []byte) (Value, error) {
 	p := parsers.Get().(*parser)
-	defer p.release()
+	defer p.Release()
 	if err := p.parse(text); err != nil {
 		return Value{}, err
 	}
@@ -33,16 +35,15 @@ func Parse(text []byte) (Value, error) {
 	return Value{doc: &document{text, nodes}}, nil
 }
 
-// Borrow is [Parse] without an allocation, for a document that is needed only
-// briefly. The Value and its parts must not be used after use returns; strings and
-// text taken from them stay valid.
-func Borrow(text []byte, use func(Value) error) error {
+func init() { borrow.From(lend) }
+
+// lend is Parse for package borrow: the document stays in its parser.
+func lend(text []byte) (Value, borrow.Loan, error) {
 	p := parsers.Get().(*parser)
-	defer p.release()
 	if err := p.parse(text); err != nil {
-		return err
+		return Value{}, p, err
 	}
-	return use(Value{doc: &p.document})
+	return Value{doc: &p.document}, p, nil
 }
 
 // A parser builds a document by recursive descent. Each method takes an offset
@@ -62,7 +63,7 @@ const failed = -1
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
 
-func (p *parser) release() {
+func (p *parser) Release() {
 	if cap(p.nodes) > pooledNodes {
 		p.nodes, p.names = nil, nil
 	}

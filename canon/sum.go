@@ -2,9 +2,6 @@ package canon
 
 import (
 	"crypto/sha256"
-	"hash"
-	"slices"
-	"sync"
 )
 
 // Sum returns the SHA-256 of what [Value.AppendFiltered] writes.
@@ -15,68 +12,4 @@ func (v Value) Sum(alg Algorithm, keep func(name string) bool) (sum [sha256.Size
 		return sum, err
 	}
 	return sha256.Sum256(buffer.text), nil
-}
-
-// AppendSums appends the [Value.Sum] of each value to dst, in less time than a call
-// for each would take. After an error it returns dst as it was.
-func AppendSums(dst [][sha256.Size]byte, values []Value, alg Algorithm, keep func(name string) bool) (_ [][sha256.Size]byte, err error) {
-	if _, err := ParseAlgorithm(string(alg)); err != nil {
-		return dst, err
-	}
-	buffer, hasher := buffers.Get().(*buffer), hashers.Get().(*hasher)
-	defer buffer.release()
-	defer hashers.Put(hasher)
-	out := slices.Grow(dst, len(values))
-	group := make([][]byte, 0, lanes)
-	for i, v := range values {
-		start := len(buffer.text)
-		if buffer.text, err = v.AppendFiltered(buffer.text, alg, keep); err != nil {
-			return dst, err
-		}
-		group = append(group, buffer.text[start:])
-		if len(group) == lanes || len(buffer.text) >= groupSize || i == len(values)-1 {
-			out = append(out, hasher.sum(group)...)
-			group, buffer.text = group[:0], buffer.text[:0]
-		}
-	}
-	return out, nil
-}
-
-// A hasher hashes several texts in turns. Each round of SHA-256 waits for the one
-// before, so one text leaves a core half idle; in short turns, the core starts on the
-// next text before it has finished with the last.
-type hasher struct {
-	states [lanes]hash.Hash
-	sums   [lanes][sha256.Size]byte
-}
-
-const (
-	lanes     = 16
-	turn      = 2 * sha256.BlockSize
-	groupSize = 256 << 10 // so that large values are not all held at once
-)
-
-var hashers = sync.Pool{New: func() any {
-	h := new(hasher)
-	for i := range h.states {
-		h.states[i] = sha256.New()
-	}
-	return h
-}}
-
-// sum returns the SHA-256 of each text, in a slice that the next call overwrites.
-func (h *hasher) sum(texts [][]byte) [][sha256.Size]byte {
-	for at, left := 0, len(texts); left > 0; at += turn {
-		for i, text := range texts {
-			switch {
-			case at < len(text):
-				h.states[i].Write(text[at:min(at+turn, len(text))])
-			case at < len(text)+turn: // the turn after its last
-				h.states[i].Sum(h.sums[i][:0])
-				h.states[i].Reset()
-				left--
-			}
-		}
-	}
-	return h.sums[:len(texts)]
 }

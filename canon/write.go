@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"unicode/utf16"
+
+	"github.com/kedge-acdp/kedge/internal/borrow"
 )
 
 // Canonicalize returns the canonical form of JSON text.
@@ -16,7 +18,7 @@ func Canonicalize(text []byte, alg Algorithm) ([]byte, error) {
 // AppendCanonical appends the canonical form of JSON text to dst, which must not
 // overlap it. Given room in dst, it allocates only for very large documents.
 func AppendCanonical(dst, text []byte, alg Algorithm) ([]byte, error) {
-	err := Borrow(text, func(v Value) (err error) {
+	err := borrow.Parse(text, func(v Value) (err error) {
 		dst, err = v.Append(dst, alg)
 		return err
 	})

@@ -18,6 +18,6 @@
 //
 // # Compatibility
 //
-// Both algorithms are frozen. [Vectors] returns the known answers that hold them
-// fixed, for checking this build or another implementation.
+// Both algorithms are frozen. "kedge mcp selftest" prints the known answers that
+// hold them fixed, for checking this build or another implementation.
 package contracthash

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/borrow"
 )
 
 // Default is the algorithm of a manifest entry or a token that names none.
@@ -39,7 +40,7 @@ func borrowed[T JSON, R any](input T, use func(canon.Value) (R, error)) (result 
 	case json.RawMessage:
 		text = input
 	}
-	err = canon.Borrow(text, func(v canon.Value) (err error) {
+	err = borrow.Parse(text, func(v canon.Value) (err error) {
 		result, err = use(v)
 		return err
 	})

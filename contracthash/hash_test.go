@@ -8,6 +8,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
+	"github.com/kedge-acdp/kedge/internal/hashvectors"
 	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 )
 
@@ -29,7 +30,7 @@ func wantError(t *testing.T, err error, about string) {
 
 func checkVectors(t *testing.T, file []byte) {
 	t.Helper()
-	compared, differing, err := contracthash.CheckVectors(file)
+	compared, differing, err := hashvectors.Check(file)
 	if want := 4 * parse(string(file)).Len(); err != nil || compared != want {
 		t.Fatalf("compared %d results of %d: %v", compared, want, err)
 	}
@@ -38,7 +39,7 @@ func checkVectors(t *testing.T, file []byte) {
 	}
 }
 
-func TestFrozenVectors(t *testing.T) { checkVectors(t, contracthash.Vectors()) }
+func TestFrozenVectors(t *testing.T) { checkVectors(t, hashvectors.Frozen()) }
 
 func TestPublishedVectors(t *testing.T) {
 	for _, name := range []string{"action-hashes", "definitions", "edges", "hash-alg", "proto-keys"} {
@@ -72,7 +73,7 @@ func TestSkewIsSeen(t *testing.T) {
 		`"rfc8785": null`:    `"rfc8785": "accepted"`,
 		`"[2e308]"`:          `"[2e307]"`,
 	} {
-		_, differing, err := contracthash.CheckVectors(bytes.Replace(contracthash.Vectors(), []byte(stated), []byte(skewed), 1))
+		_, differing, err := hashvectors.Check(bytes.Replace(hashvectors.Frozen(), []byte(stated), []byte(skewed), 1))
 		if err != nil || len(differing) == 0 {
 			t.Errorf("%s for %s passed unseen: %v", skewed, stated, err)
 		}
@@ -88,7 +89,7 @@ func TestVectorsThatProveNothingAreRefused(t *testing.T) {
 		`[{"kind":"tool","input":"1","sha256":{"rfc8785":null}}]`: "kind",
 		`[{"kind":"value","input":"1","sha256":{"v2":null}}]`:     "unknown algorithm",
 	} {
-		_, _, err := contracthash.CheckVectors([]byte(file))
+		_, _, err := hashvectors.Check([]byte(file))
 		wantError(t, err, about)
 	}
 }

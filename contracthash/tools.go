@@ -61,7 +61,7 @@ func DefinitionHashes[T JSON](document T, alg canon.Algorithm) ([]ToolHash, erro
 		if err != nil {
 			return nil, err
 		}
-		sums, err := canon.AppendSums(make([][sha256.Size]byte, 0, usualTools), tools, alg, IsHashedField)
+		sums, err := appendSums(make([][sha256.Size]byte, 0, usualTools), tools, alg, IsHashedField)
 		if err != nil {
 			return nil, err
 		}

@@ -21,9 +21,9 @@ const (
 	agentSignTimeout = time.Minute // the agent may ask its user to confirm
 )
 
-// InAgent returns a signer that works through the ssh-agent at socket, if that
+// inAgent returns a signer that works through the ssh-agent at socket, if that
 // agent holds the key of an encrypted or public file.
-func (f *File) InAgent(socket string) (crypto.Signer, bool) {
+func (f *File) inAgent(socket string) (crypto.Signer, bool) {
 	if socket == "" || f.sshKey == nil {
 		return nil, false
 	}

@@ -89,16 +89,16 @@ func fromPublic(key ssh.PublicKey, encrypted []byte) (*File, error) {
 	return &File{Public: public, encrypted: encrypted, sshKey: key}, nil
 }
 
-// Encrypted reports whether the file holds a private key for [File.Decrypt].
+// Encrypted reports whether the file holds a private key for [File.Unlock].
 func (f *File) Encrypted() bool { return f.encrypted != nil }
 
 // ErrPassphrase reports a passphrase that does not open the key.
 var ErrPassphrase = errors.New("wrong passphrase")
 
-// Decrypt returns the private key of an encrypted file.
-func (f *File) Decrypt(passphrase []byte) (crypto.Signer, error) {
+// decrypt returns the private key of an encrypted file.
+func (f *File) decrypt(passphrase []byte) (crypto.Signer, error) {
 	raw, err := ssh.ParseRawPrivateKeyWithPassphrase(f.encrypted, passphrase)
-	if errors.Is(err, x509.IncorrectPasswordError) || len(passphrase) == 0 {
+	if errors.Is(err, x509.IncorrectPasswordError) {
 		return nil, ErrPassphrase
 	}
 	if err != nil {

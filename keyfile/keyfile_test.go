@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -61,9 +60,9 @@ func TestEncryptedKey(t *testing.T) {
 			t.Fatal("the key is not encrypted")
 		}
 		wantSignerOf(t, file, key)
-		wantSignerOf(t, file, must(file.Decrypt([]byte("pass wörd"))))
-		for _, wrong := range []string{"", "password"} {
-			if _, err := file.Decrypt([]byte(wrong)); !errors.Is(err, ErrPassphrase) {
+		wantSignerOf(t, file, must(file.Unlock([]byte("pass wörd"))))
+		for wrong, want := range map[string]error{"": ErrLocked, "password": ErrPassphrase} {
+			if _, err := file.Unlock([]byte(wrong)); !errors.Is(err, want) {
 				t.Errorf("passphrase %q: %v", wrong, err)
 			}
 		}
@@ -89,18 +88,19 @@ func TestNothingIsOverwritten(t *testing.T) {
 	if err := Create(path, must(did.GenerateKey(did.Ed25519)), nil); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("Create: %v", err)
 	}
-	if _, err := LoadOrGenerate(path); err == nil || strings.Contains(err.Error(), "SECRET") {
-		t.Errorf("LoadOrGenerate: %v", err)
-	}
 	if got := string(must(os.ReadFile(path))); got != "SECRET notes" {
 		t.Errorf("the file now holds %q", got)
 	}
 }
 
-func TestLoadOrGenerateKeepsItsKey(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "data", "key")
-	if first := must(LoadOrGenerate(path)).(ed25519.PrivateKey); !first.Equal(must(LoadOrGenerate(path))) {
-		t.Error("the second start has another key")
+func TestLoadFindsTheUsersKey(t *testing.T) {
+	path, key := create(t, did.P256, "")
+	t.Setenv("KEDGE_KEY", path)
+	if got, want := must(Load("", nil)).DID(), must(did.NewSigner(key)).DID(); got != want {
+		t.Errorf("loaded %s, want %s", got, want)
+	}
+	if _, err := Load(path+".missing", nil); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("without a file: %v", err)
 	}
 }
 
@@ -123,6 +123,6 @@ func TestOpenSSHReadsOurKeysAndWeReadItsKeys(t *testing.T) {
 
 		theirs := filepath.Join(t.TempDir(), "key")
 		must(exec.Command("ssh-keygen", "-q", "-t", sshType, "-N", "passphrase", "-f", theirs).Output())
-		wantSignerOf(t, must(Read(theirs+".pub")), must(must(Read(theirs)).Decrypt([]byte("passphrase"))))
+		wantSignerOf(t, must(Read(theirs+".pub")), must(must(Read(theirs)).Unlock([]byte("passphrase"))))
 	}
 }

@@ -47,9 +47,9 @@ func (f *File) Unlock(passphrase []byte) (crypto.Signer, error) {
 	case f.Private != nil:
 		return f.Private, nil
 	case f.Encrypted() && len(passphrase) > 0:
-		return f.Decrypt(passphrase)
+		return f.decrypt(passphrase)
 	}
-	if key, ok := f.InAgent(os.Getenv("SSH_AUTH_SOCK")); ok {
+	if key, ok := f.inAgent(os.Getenv("SSH_AUTH_SOCK")); ok {
 		return key, nil
 	}
 	if f.Encrypted() {

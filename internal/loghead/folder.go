@@ -18,6 +18,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 )
 
 // A Folder is ROOT/AUTHORITY. It holds NAME.json for each log of that registry, where
@@ -69,7 +70,7 @@ func (f Folder) Heads() (map[string]Head, error) {
 	heads := map[string]Head{}
 	for _, entry := range entries {
 		if name := headName.FindStringSubmatch(entry.Name()); name != nil {
-			logID := acdp.LogID(f.Authority, name[1])
+			logID := issuer.LogID(f.Authority, name[1])
 			if heads[logID], err = f.readHead(logID); err != nil {
 				return nil, err
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 	"github.com/kedge-acdp/kedge/internal/loghead"
 	"github.com/kedge-acdp/kedge/internal/witness"
 )
@@ -60,7 +61,7 @@ func newMockLog(t *testing.T) *mockLog {
 		}
 		m.beforeProof.Load().(func())()
 		fmt.Fprintf(w, `{"log_id":%q,"first_tree_size":1,"second_tree_size":2,"consistency_path":[%q],"log_checkpoint":%s}`,
-			acdp.LogID(authority, "log1"), acdp.FormatHash(leaf("b")), m.served.Load())
+			issuer.LogID(authority, "log1"), acdp.FormatHash(leaf("b")), m.served.Load())
 	}))
 	t.Cleanup(server.Close)
 	m.url = server.URL
@@ -80,7 +81,7 @@ func (m *mockLog) serve(leaves ...string) {
 	if len(leaves) == 2 {
 		root = tlog.NodeHash(root, leaf(leaves[1]))
 	}
-	m.served.Store(must(must(acdp.NewIssuer(authority, m.signer)).Checkpoint(acdp.LogID(authority, "log1"), int64(len(leaves)), root, m.now)))
+	m.served.Store(must(must(issuer.New(authority, m.signer)).Checkpoint(issuer.LogID(authority, "log1"), int64(len(leaves)), root, m.now)))
 }
 
 func (m *mockLog) client(logFolder string) *client.Client {

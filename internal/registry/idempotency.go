@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 )
 
 // idempotencyLifetime is the longest that RFC-ACDP-0003 §6.2 allows.
@@ -64,7 +65,7 @@ func (e *earlierPublish) answer(request *acdp.Request) (*Published, error) {
 	if e.body.ContentHash() != request.ContentHash() {
 		return nil, acdp.Errorf(acdp.DuplicatePublish, "this Idempotency-Key was used for other content")
 	}
-	accepted := acdp.Acceptance{
+	accepted := issuer.Acceptance{
 		ID: e.body.ID(), Lineage: e.body.Lineage(), Version: e.body.Version(), CreatedAt: e.body.CreatedAt(), Receipt: e.receipt,
 	}
 	response, err := accepted.Response()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -32,7 +33,7 @@ func (r *Registry) takeKey(key crypto.Signer) error {
 		return err
 	}
 	r.publicKey = signer.PublicKey().DID()
-	r.issuer, err = acdp.NewIssuer(r.authority, r.signer)
+	r.issuer, err = issuer.New(r.authority, r.signer)
 	return err
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/issuer"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -165,11 +167,11 @@ func (r *Registry) entries(ctx context.Context, reader string, start, end int64)
 	entries := make([]object, len(receipts))
 	for i, receipt := range receipts {
 		index := start + int64(i)
-		leaf, err := acdp.Leaf(receipt)
+		leaf, err := issuer.Leaf(receipt)
 		if err != nil {
 			return nil, damaged("the receipt of entry %d: %v", index, err)
 		}
-		entries[i] = object{"leaf_index": index, "leaf_hash": acdp.FormatHash(acdp.LeafHash(leaf))}
+		entries[i] = object{"leaf_index": index, "leaf_hash": acdp.FormatHash(protocol.LeafHash(leaf))}
 		if visible[i] {
 			entries[i]["leaf"] = canon.Raw(leaf)
 		}

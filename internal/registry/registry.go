@@ -21,6 +21,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -104,7 +105,7 @@ type Registry struct {
 
 	signer       *did.Signer
 	publicKey    string // as a did:key
-	issuer       *acdp.Issuer
+	issuer       *issuer.Issuer
 	verifier     *acdp.Verifier
 	secrets      secrets
 	budgets      *budgets
@@ -176,7 +177,7 @@ func newIdentity(authority string) store.Identity {
 }
 
 func logIDOf(identity store.Identity) string {
-	return acdp.LogID(identity.Authority, identity.LogInstance)
+	return issuer.LogID(identity.Authority, identity.LogInstance)
 }
 
 // An OtherAuthorityError reports a store that belongs to another registry.

@@ -11,7 +11,9 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 	"github.com/kedge-acdp/kedge/internal/parallel"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 	"github.com/kedge-acdp/kedge/internal/registry/backup"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
@@ -59,11 +61,11 @@ func (h *termHasher) newRow(documents backup.Record, leafHash tlog.Hash) (*deriv
 
 // derive is newRow for documents that were stored. It checks no signature.
 func (h *termHasher) derive(documents backup.Record) (*derivedRow, error) {
-	leaf, err := acdp.Leaf(documents.Receipt)
+	leaf, err := issuer.Leaf(documents.Receipt)
 	if err != nil {
 		return nil, fmt.Errorf("the receipt: %w", err)
 	}
-	row, err := h.newRow(documents, acdp.LeafHash(leaf))
+	row, err := h.newRow(documents, protocol.LeafHash(leaf))
 	if err != nil {
 		return nil, err
 	}

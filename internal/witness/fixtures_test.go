@@ -18,6 +18,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 	"github.com/kedge-acdp/kedge/internal/witness"
 )
@@ -41,7 +42,7 @@ func timeIn(value canon.Value) time.Time { return must(time.Parse(time.RFC3339, 
 // A goldenLog is a registry that serves any checkpoint, and the true proof from 3 to 5.
 type goldenLog struct {
 	*client.Client
-	issuer    *acdp.Issuer
+	issuer    *issuer.Issuer
 	documents did.Documents
 	golden    canon.Value
 	served    atomic.Value
@@ -51,7 +52,7 @@ func newGoldenLog(t *testing.T) *goldenLog {
 	log := fixture(t, "log-001-leaf-and-root-golden")
 	registry := signerOf(log.Get("registry_test_keypair"), log.Get("registry_test_keypair").Get("key_id").Text())
 	g := &goldenLog{
-		issuer: must(acdp.NewIssuer(goldenAuthority, registry)), documents: did.Documents{},
+		issuer: must(issuer.New(goldenAuthority, registry)), documents: did.Documents{},
 		golden: log.Get("vectors").Index(0).Get("expected").Get("log_checkpoint"),
 	}
 	g.trust(registry)

@@ -15,6 +15,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/borrow"
 	"github.com/kedge-acdp/kedge/internal/testing/vectors"
 	"github.com/kedge-acdp/kedge/interop/corpus"
 )
@@ -158,7 +159,7 @@ func (b *bench) definitionsSection() {
 
 func contentHash(text []byte) ([]byte, error) {
 	var hash string
-	err := canon.Borrow(text, func(body canon.Value) (err error) {
+	err := borrow.Parse(text, func(body canon.Value) (err error) {
 		hash, err = acdp.ContentHash(body)
 		return err
 	})

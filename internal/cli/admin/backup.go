@@ -11,10 +11,10 @@ import (
 
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/newfile"
 	"github.com/kedge-acdp/kedge/internal/registry"
 	"github.com/kedge-acdp/kedge/internal/registry/backup"
 	"github.com/kedge-acdp/kedge/internal/terminal"
-	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // BackupCommand returns kedge backup.
@@ -82,7 +82,7 @@ func takeBackup(ctx context.Context, stdio *console.Console, flags *storeFlags, 
 }
 
 func writeBackupFile(path string, write func(io.Writer) error) error {
-	err := keyfile.WriteNew(path, write)
+	err := newfile.Write(path, write)
 	if errors.Is(err, fs.ErrExist) {
 		return exit.WithFix(fmt.Errorf("%s: %w", path, fs.ErrExist), "a backup never replaces a file: choose another name")
 	}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/newfile"
 	"github.com/kedge-acdp/kedge/internal/registry"
 	"github.com/kedge-acdp/kedge/internal/registry/backup"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/terminal"
-	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // restoredSuffix names the file that marks a final backup as used.
@@ -90,7 +90,7 @@ func markRestored(path string) error {
 	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
 		return errors.New("this final backup comes from a stream, so nothing shows whether it was restored before")
 	}
-	err := keyfile.WriteNew(path+restoredSuffix, func(to io.Writer) error {
+	err := newfile.Write(path+restoredSuffix, func(to io.Writer) error {
 		_, err := fmt.Fprintln(to, "This final backup has been restored under its log id. A second store under that id would fork the log.")
 		return err
 	})

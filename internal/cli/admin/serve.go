@@ -24,8 +24,8 @@ import (
 	"github.com/kedge-acdp/kedge/internal/registry"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/serverkey"
 	"github.com/kedge-acdp/kedge/internal/terminal"
-	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // ServeCommand returns kedge serve.
@@ -129,7 +129,7 @@ func serveKey(ctx context.Context, user *identity.User, flags *serveFlags, at st
 				"copy %s there from the old data folder, or pass it as --key; if it is lost, --rotate-key makes a new one", userfile.RegistryKeyFile)
 		}
 	}
-	return keyfile.LoadOrGenerate(path)
+	return serverkey.LoadOrGenerate(path)
 }
 
 // keyOfStore returns the current key of a store that has been served, or else "".

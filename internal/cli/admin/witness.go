@@ -23,9 +23,9 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
+	"github.com/kedge-acdp/kedge/internal/serverkey"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/internal/witness"
-	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 const witnessKeyFile = "witness.key"
@@ -155,7 +155,7 @@ func witnessSigner(user *identity.User, flags witnessFlags) (*did.Signer, error)
 	if flags.keyPath != "" {
 		key, err = user.LoadKey(flags.keyPath)
 	} else {
-		key, err = keyfile.LoadOrGenerate(filepath.Join(flags.folder, witnessKeyFile))
+		key, err = serverkey.LoadOrGenerate(filepath.Join(flags.folder, witnessKeyFile))
 	}
 	if err != nil {
 		return nil, err

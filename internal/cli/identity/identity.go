@@ -58,7 +58,7 @@ func (u *User) Names(key did.PublicKey) (id, keyID string, err error) {
 }
 
 // KeyPath is the file of the key, given or default.
-func (u *User) KeyPath() string { return cmp.Or(u.keyPath, userfile.DefaultKeyPath()) }
+func (u *User) KeyPath() string { return cmp.Or(u.keyPath, keyfile.DefaultPath()) }
 
 // Signer returns the user's identity. On a terminal it may ask for a passphrase.
 func (u *User) Signer() (*did.Signer, error) { return u.unlockSigner(u.console.CanPrompt()) }
@@ -108,31 +108,26 @@ func ReadKeyFile(path string) (*keyfile.File, error) {
 	return file, err
 }
 
-func (u *User) unlockKey(path string, file *keyfile.File, mayPrompt bool) (crypto.Signer, error) {
+func (u *User) unlockKey(path string, file *keyfile.File, mayPrompt bool) (key crypto.Signer, err error) {
 	if file.Private != nil {
 		u.warnIfKeyExposed(path)
-		return file.Private, nil
 	}
+	var passphrase []byte
 	if file.Encrypted() && u.passphrasePath != "" {
-		passphrase, err := readPassphraseFile(u.passphrasePath)
-		if err != nil {
+		if passphrase, err = readPassphraseFile(u.passphrasePath); err != nil {
 			return nil, err
 		}
-		key, err := file.Decrypt(passphrase)
-		return key, exit.InFile(path, err)
 	}
-	if key, ok := file.InAgent(os.Getenv("SSH_AUTH_SOCK")); ok {
-		return key, nil
-	}
-	switch {
-	case !file.Encrypted():
+	switch key, err = file.Unlock(passphrase); {
+	case errors.Is(err, keyfile.ErrPublicOnly):
 		return nil, exit.WithFix(fmt.Errorf("%s is a public key, and ssh-agent does not hold its private key", path),
 			"pass the private key with --key, or load it with ssh-add")
-	case !mayPrompt:
+	case errors.Is(err, keyfile.ErrLocked) && !mayPrompt:
 		return nil, exit.WithFix(fmt.Errorf("the key %s needs its passphrase", path),
 			"pass --passphrase-file FILE, or load the key with ssh-add")
+	case errors.Is(err, keyfile.ErrLocked):
+		key, err = decryptAtPrompt(path, file)
 	}
-	key, err := decryptAtPrompt(path, file)
 	return key, exit.InFile(path, err)
 }
 

@@ -42,7 +42,7 @@ func decryptAtPrompt(path string, file *keyfile.File) (crypto.Signer, error) {
 		if err != nil {
 			return nil, err
 		}
-		if key, err := file.Decrypt(passphrase); !errors.Is(err, keyfile.ErrPassphrase) {
+		if key, err := file.Unlock(passphrase); !errors.Is(err, keyfile.ErrPassphrase) && !errors.Is(err, keyfile.ErrLocked) {
 			return key, err
 		}
 		prompt = "Wrong passphrase, try again: "

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/hashvectors"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 )
 
@@ -29,7 +29,7 @@ and exit 1 if any differs.`,
 			if err != nil {
 				return err
 			}
-			compared, differing, err := contracthash.CheckVectors(file)
+			compared, differing, err := hashvectors.Check(file)
 			if err != nil {
 				return exit.WithFix(exit.InFile(args[0], err), "kedge mcp selftest prints a file of the right shape")
 			}
@@ -39,7 +39,7 @@ and exit 1 if any differs.`,
 }
 
 func printOwnVectors(stdio *console.Console) error {
-	compared, differing, err := contracthash.CheckVectors(contracthash.Vectors())
+	compared, differing, err := hashvectors.Check(hashvectors.Frozen())
 	if err != nil {
 		return err
 	}
@@ -47,14 +47,14 @@ func printOwnVectors(stdio *console.Console) error {
 		return reportVectors(stdio, compared, differing)
 	}
 	stdio.Stderr.Line("This build reproduces all %d results.", compared)
-	_, err = stdio.Stdout.Write(contracthash.Vectors())
+	_, err = stdio.Stdout.Write(hashvectors.Frozen())
 	return err
 }
 
-func reportVectors(stdio *console.Console, compared int, differing []contracthash.Disagreement) (err error) {
+func reportVectors(stdio *console.Console, compared int, differing []hashvectors.Disagreement) (err error) {
 	switch {
 	case stdio.JSON:
-		err = stdio.PrintJSON(map[string]any{"compared": compared, "differing": append([]contracthash.Disagreement{}, differing...)})
+		err = stdio.PrintJSON(map[string]any{"compared": compared, "differing": append([]hashvectors.Disagreement{}, differing...)})
 	case len(differing) == 0:
 		stdio.Stdout.Line("%s all %d results", stdio.Stdout.Paint(terminal.Good, "agree:"), compared)
 	default:

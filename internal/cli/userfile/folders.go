@@ -9,8 +9,5 @@ import (
 // DataFolder is the default of --data. It may not exist yet.
 func DataFolder() string { return filepath.Join(xdg.DataHome, "kedge") }
 
-// DefaultKeyPath is the default of --key.
-func DefaultKeyPath() string { return filepath.Join(xdg.ConfigHome, "kedge", "key") }
-
 // RegistryKeyFile is the key that the authority localhost gets in its data folder.
 const RegistryKeyFile = "registry.key"

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/kedge-acdp/kedge/internal/registry/store"
-	"github.com/kedge-acdp/kedge/keyfile"
+	"github.com/kedge-acdp/kedge/internal/serverkey"
 )
 
 // KeyFile is the key that the authority localhost gets in its data folder.
@@ -33,7 +33,7 @@ func FolderKey(ctx context.Context, at store.Location, rotate bool) (crypto.Sign
 			return nil, &MissingKeyError{needed, path}
 		}
 	}
-	return keyfile.LoadOrGenerate(path)
+	return serverkey.LoadOrGenerate(path)
 }
 
 // keyOfStore returns the current key of a store that has been served, or else "".

@@ -16,8 +16,8 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/serverkey"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
-	"github.com/kedge-acdp/kedge/keyfile"
 )
 
 // largeRegistry starts a registry with the corpus of a size, from a folder under
@@ -28,7 +28,7 @@ func largeRegistry(b *testing.B, size int) *testregistry.Registry {
 		b.Skip("KEDGE_BENCH_DATA does not name a folder for large stores (3 GB)")
 	}
 	dir := filepath.Join(root, strconv.Itoa(size))
-	key, err := keyfile.LoadOrGenerate(filepath.Join(dir, "registry.key"))
+	key, err := serverkey.LoadOrGenerate(filepath.Join(dir, "registry.key"))
 	check(b, err)
 	reg := testregistry.Start(b, testregistry.Options{At: store.Location{Dir: dir}, Key: key, ReadRate: unreachedRate})
 	head, err := reg.Store.Head(b.Context())

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/issuer"
 )
 
 var headFixtures = family{
@@ -32,7 +33,7 @@ func goldenHeadReceipt(f fixture) {
 	f.each("vectors", func(f fixture) {
 		signer, head, want := f.testSigner(homeKey), f.in("receipt_unsigned"), f.at("expected.lineage_head_receipt")
 		f.wantSigned(signer, head.json, "canonical_form", "receipt_hash", "signature_value_base64")
-		issued := must(must(acdp.NewIssuer(home, signer)).HeadReceipt(acdp.LineageID(head.text("lineage_id")),
+		issued := must(must(issuer.New(home, signer)).HeadReceipt(acdp.LineageID(head.text("lineage_id")),
 			acdp.ID(head.text("head_ctx_id")), int64(head.number("head_version")), acdp.Status(head.text("head_status")), head.time("as_of")))
 		f.sameJSON("the receipt", parse(issued), want)
 		report := headAt(f, f.golden(), want)

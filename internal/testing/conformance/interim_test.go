@@ -6,7 +6,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/issuer"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 	"github.com/kedge-acdp/kedge/internal/registry"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
@@ -37,7 +38,7 @@ func (w *world) inherit(spy *termSpy, envelope object, reads []string) {
 	receipt, id := encode(envelope["registry_receipt"]), uuid.MustParse(strings.TrimPrefix(string(idOf(envelope)), "acdp://"+home+"/"))
 	record := &store.NewRecord{
 		Record: store.Record{ContentHash: textAt(envelope, "body.content_hash"), Body: encode(envelope["body"]), Receipt: receipt},
-		ID:     id[:], Terms: store.NewTerms(spy.terms), LeafHash: acdp.LeafHash(must(acdp.Leaf(receipt))),
+		ID:     id[:], Terms: store.NewTerms(spy.terms), LeafHash: protocol.LeafHash(must(issuer.Leaf(receipt))),
 	}
 	w.check(w.Store.Update(w.Context(), func(tx *store.Tx) error { return tx.Append(w.Context(), []*store.NewRecord{record}) }))
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/internal/issuer"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -39,7 +41,7 @@ func proved(f fixture, envelope object, proof any) *acdp.Report {
 func (f fixture) issueCheckpoint(prefix string) object {
 	signer, unsigned := f.testSigner(homeKey), f.in(prefix+"checkpoint_unsigned")
 	f.wantSigned(signer, unsigned.json, prefix+"checkpoint_canonical_form", prefix+"checkpoint_hash", prefix+"signature_value_base64")
-	issued := parse(must(must(acdp.NewIssuer(home, signer)).Checkpoint(
+	issued := parse(must(must(issuer.New(home, signer)).Checkpoint(
 		unsigned.text("log_id"), int64(unsigned.number("tree_size")), digestOf(unsigned.text("root_hash")), unsigned.time("timestamp"))))
 	f.equal("the issued signature", textAt(issued, "signature.value"), f.text("expected."+prefix+"signature_value_base64"))
 	return decode(issued)
@@ -49,9 +51,9 @@ func goldenLog(f fixture) {
 	f.each("vectors", func(f fixture) {
 		for i, leaf := range f.at("leaves").Elements() {
 			receipt := with(leaf, object{"leaf_version": absent, "receipt_hash": absent, "registry_did": didOf(homeKey)})
-			built := must(acdp.Leaf(encode(statement(receipt, homeKey))))
+			built := must(issuer.Leaf(encode(statement(receipt, homeKey))))
 			f.equal("leaf", string(built), f.text("expected.leaf_canonical_forms."+strconv.Itoa(i)))
-			f.equal("leaf hash", acdp.FormatHash(acdp.LeafHash(built)), f.text("expected.leaf_hashes."+strconv.Itoa(i)))
+			f.equal("leaf hash", acdp.FormatHash(protocol.LeafHash(built)), f.text("expected.leaf_hashes."+strconv.Itoa(i)))
 		}
 		f.sameJSON("the checkpoint", f.issueCheckpoint(""), f.at("expected.log_checkpoint"))
 		report := proved(f, f.golden(), f.goldenProof())

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/internal/registry/store"
-	"github.com/kedge-acdp/kedge/keyfile"
+	"github.com/kedge-acdp/kedge/internal/serverkey"
 )
 
 var (
@@ -57,7 +57,7 @@ func lacking(t testing.TB, why string) {
 }
 
 var binary = sync.OnceValue(func() string {
-	must(keyfile.LoadOrGenerate(filepath.Join(scratch, "key")))
+	must(serverkey.LoadOrGenerate(filepath.Join(scratch, "key")))
 	if *givenBinary != "" {
 		return *givenBinary
 	}

@@ -1,13 +1,20 @@
-package acdp
+// Package issuer signs what a registry says.
+package issuer
 
 import (
 	"crypto/sha256"
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
+
+	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 )
+
+type object = map[string]any
 
 // An Issuer signs what a registry says: receipts and checkpoints. It returns each
 // as canonical JSON.
@@ -16,13 +23,13 @@ type Issuer struct {
 	signer    *did.Signer
 }
 
-// NewIssuer returns the issuer of the registry at authority. The signer must
-// sign as RegistryDID(authority).
-func NewIssuer(authority string, signer *did.Signer) (*Issuer, error) {
-	if err := CheckAuthority(authority); err != nil {
+// New returns the issuer of the registry at authority. The signer must
+// sign as acdp.RegistryDID(authority).
+func New(authority string, signer *did.Signer) (*Issuer, error) {
+	if err := acdp.CheckAuthority(authority); err != nil {
 		return nil, err
 	}
-	if signer.DID() != RegistryDID(authority) {
+	if signer.DID() != acdp.RegistryDID(authority) {
 		return nil, fmt.Errorf("the registry %s cannot sign as %s", authority, signer.DID())
 	}
 	return &Issuer{authority, signer}, nil
@@ -30,8 +37,8 @@ func NewIssuer(authority string, signer *did.Signer) (*Issuer, error) {
 
 // An Acceptance is all that a registry stores for one record.
 type Acceptance struct {
-	ID        ID
-	Lineage   LineageID
+	ID        acdp.ID
+	Lineage   acdp.LineageID
 	Version   int64
 	CreatedAt time.Time
 	Body      []byte
@@ -41,12 +48,12 @@ type Acceptance struct {
 
 // Accept names an admitted record and signs its receipt. The lineage is that of
 // the record's predecessor, or "" for a first version.
-func (i *Issuer) Accept(record *Record, lineage LineageID, now time.Time) (*Acceptance, error) {
-	id, createdAt := newID(i.authority), FormatTime(now)
+func (i *Issuer) Accept(record *acdp.Record, lineage acdp.LineageID, now time.Time) (*Acceptance, error) {
+	id, createdAt := acdp.ID(protocol.IDPrefix+i.authority+"/"+uuid.NewString()), acdp.FormatTime(now)
 	if lineage == "" {
 		lineage = id.Lineage()
 	}
-	body, err := canon.Marshal(record.assigned(id, lineage, createdAt))
+	body, err := canon.Marshal(protocol.Assigned(record.Body(), string(id), string(lineage), i.authority, createdAt))
 	if err != nil {
 		return nil, err
 	}
@@ -57,17 +64,17 @@ func (i *Issuer) Accept(record *Record, lineage LineageID, now time.Time) (*Acce
 		"origin_registry": i.authority,
 		"created_at":      createdAt,
 		"content_hash":    record.ContentHash(),
-		"key_fingerprint": record.key.Key.Fingerprint(),
+		"key_fingerprint": record.Key().Key.Fingerprint(),
 	}
-	receipt, receiptHash, err := signStatement(i.signer, statement)
+	receipt, receiptHash, err := protocol.SignStatement(i.signer, statement)
 	if err != nil {
 		return nil, err
 	}
-	leaf, err := leafOf(statement, receiptHash)
+	leaf, err := protocol.LeafOf(statement, receiptHash)
 	if err != nil {
 		return nil, err
 	}
-	return &Acceptance{id, lineage, record.Version(), timeOf(createdAt), body, receipt, LeafHash(leaf)}, nil
+	return &Acceptance{id, lineage, record.Version(), now.UTC().Truncate(time.Millisecond), body, receipt, protocol.LeafHash(leaf)}, nil
 }
 
 // Response returns the answer to the publish request.
@@ -76,36 +83,36 @@ func (a *Acceptance) Response() ([]byte, error) {
 		"ctx_id":           string(a.ID),
 		"lineage_id":       string(a.Lineage),
 		"version":          a.Version,
-		"created_at":       FormatTime(a.CreatedAt),
-		"status":           string(Active),
+		"created_at":       acdp.FormatTime(a.CreatedAt),
+		"status":           string(acdp.Active),
 		"registry_receipt": canon.Raw(a.Receipt),
 	})
 }
 
 // HeadReceipt states which version heads a lineage now (RFC-ACDP-0011).
-func (i *Issuer) HeadReceipt(lineage LineageID, head ID, version int64, status Status, now time.Time) ([]byte, error) {
+func (i *Issuer) HeadReceipt(lineage acdp.LineageID, head acdp.ID, version int64, status acdp.Status, now time.Time) ([]byte, error) {
 	return i.sign(object{
-		"receipt_version": headReceiptKind,
+		"receipt_version": protocol.HeadReceiptKind,
 		"registry_did":    i.signer.DID(),
 		"lineage_id":      string(lineage),
 		"head_ctx_id":     string(head),
 		"head_version":    version,
 		"head_status":     string(status),
-		"as_of":           FormatTime(now),
+		"as_of":           acdp.FormatTime(now),
 	})
 }
 
 // EventReceipt states when a record got its event number index (RFC-ACDP-0017
 // §10). The time must not be before the record's, or the previous event's.
-func (i *Issuer) EventReceipt(event *EventRequest, index int, acceptedAt time.Time) ([]byte, error) {
+func (i *Issuer) EventReceipt(event *acdp.EventRequest, index int, acceptedAt time.Time) ([]byte, error) {
 	return i.sign(object{
-		"receipt_type": eventReceiptKind,
+		"receipt_type": protocol.EventReceiptKind,
 		"registry_did": i.signer.DID(),
-		"ctx_id":       event.json.Get("ctx_id"),
+		"ctx_id":       string(event.Record()),
 		"event_id":     event.ID(),
-		"event_hash":   hashOf(event.json.Raw()),
+		"event_hash":   acdp.FormatHash(sha256.Sum256(event.JSON())),
 		"index":        index,
-		"accepted_at":  FormatTime(acceptedAt),
+		"accepted_at":  acdp.FormatTime(acceptedAt),
 	})
 }
 
@@ -116,15 +123,15 @@ func (i *Issuer) LogID(name string) string { return LogID(i.authority, name) }
 // Checkpoint commits the registry to the first size leaves of a log.
 func (i *Issuer) Checkpoint(logID string, size int64, root [sha256.Size]byte, now time.Time) ([]byte, error) {
 	return i.sign(object{
-		"checkpoint_version": checkpointKind,
+		"checkpoint_version": protocol.CheckpointKind,
 		"log_id":             logID,
 		"tree_size":          size,
-		"root_hash":          FormatHash(root),
-		"timestamp":          FormatTime(now),
+		"root_hash":          acdp.FormatHash(root),
+		"timestamp":          acdp.FormatTime(now),
 	})
 }
 
 func (i *Issuer) sign(statement object) ([]byte, error) {
-	signed, _, err := signStatement(i.signer, statement)
+	signed, _, err := protocol.SignStatement(i.signer, statement)
 	return signed, err
 }

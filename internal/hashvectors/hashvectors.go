@@ -1,4 +1,6 @@
-package contracthash
+// Package hashvectors holds the known answers of package contracthash, and checks files
+// of them, for kedge mcp selftest.
+package hashvectors
 
 import (
 	"bytes"
@@ -10,14 +12,15 @@ import (
 	"slices"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/contracthash"
 )
 
 //go:embed vectors.json
 var frozenVectors []byte
 
-// Vectors returns the known answers that freeze both algorithms, as JSON that
-// [CheckVectors] reads.
-func Vectors() []byte { return bytes.Clone(frozenVectors) }
+// Frozen returns the known answers that freeze both algorithms, as JSON that
+// [Check] reads.
+func Frozen() []byte { return bytes.Clone(frozenVectors) }
 
 // A vector is an input and its results by algorithm; nil means that it is refused.
 type vector struct {
@@ -38,13 +41,13 @@ type Disagreement struct {
 	Computed  *string         `json:"computed"` // nil for a refusal
 }
 
-// CheckVectors recomputes each result in a file of vectors, and returns how many it
+// Check recomputes each result in a file of vectors, and returns how many it
 // compared and those that differ.
 //
 // The file is an array of {label, kind, input, exclude, canonical, sha256}. The input
 // is JSON text in a string. The kind is "value", "definition" or "args". The last two
 // members map an algorithm to its result, or to null if the input is refused.
-func CheckVectors(file []byte) (compared int, differing []Disagreement, err error) {
+func Check(file []byte) (compared int, differing []Disagreement, err error) {
 	if _, err := canon.Parse(file); err != nil {
 		return 0, nil, err
 	}
@@ -99,9 +102,10 @@ func (v vector) hashed() (canon.Value, error) {
 	case err != nil || v.Kind == "value":
 		return input, err
 	case v.Kind == "args":
-		return ExecutableArgs(input, v.Exclude)
+		return contracthash.ExecutableArgs(input, v.Exclude)
 	}
-	return input.Filter(IsHashedField), checkTool(input)
+	_, err = contracthash.DefinitionHash(input, canon.RFC8785) // it refuses what is not a tool
+	return input.Filter(contracthash.IsHashedField), err
 }
 
 func (v vector) canonical(alg canon.Algorithm) (string, error) {
@@ -109,17 +113,17 @@ func (v vector) canonical(alg canon.Algorithm) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := Canonical(part, alg)
+	text, err := contracthash.Canonical(part, alg)
 	return string(text), err
 }
 
 func (v vector) hash(alg canon.Algorithm) (string, error) {
 	if v.Kind == "definition" {
-		return DefinitionHash([]byte(*v.Input), alg)
+		return contracthash.DefinitionHash([]byte(*v.Input), alg)
 	}
 	part, err := v.hashed()
 	if err != nil {
 		return "", err
 	}
-	return ActionHash(part, alg)
+	return contracthash.ActionHash(part, alg)
 }
