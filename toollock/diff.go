@@ -12,26 +12,73 @@ import (
 
 // A Change is one difference between what was pinned and what is declared.
 type Change struct {
-	Tool     string      // "" for the server's instructions
-	Path     []string    // of member names within the tool; empty for the whole of it
+	Subject
+	Tool     string      // the subject's name if it is a tool, and else ""
+	Path     []string    // of member names within the definition; empty for the whole of it
 	Old, New canon.Value // one of them is missing if something was added or removed
 	Clients  []Client    // those that see the change; nil from DiffViews and DiffTool
 	Kind     Kind
 }
 
+func changeOf(subject Subject, before, after canon.Value) Change {
+	change := Change{Subject: subject, Old: before, New: after}
+	if subject.Category == Tools {
+		change.Tool = subject.Name
+	}
+	return change
+}
+
 // Field returns Path joined by dots.
 func (c Change) Field() string { return strings.Join(c.Path, ".") }
 
-// Diff returns what differs between two pins of a server: the instructions first,
-// then by tool and field. The order of tools and of members is no difference.
+// Diff returns what differs between two pins of a server, by subject and field, with
+// the instructions first. The order of tools and of members is no difference.
 // Neither is the order within a schema's sets, such as "required" and "enum", nor
 // the algorithm of the definition hashes.
 func Diff(pinned, current *Entry) []Change {
+	return sortChanges(slices.Concat(diffClients(pinned.View, current.View), diffVariants(pinned, current), diffDenials(pinned, current)))
+}
+
+// Drift returns how a server, freshly pinned as current, departs from the entry. Unlike
+// Diff it passes over approved variants, denied tools, and what the entry does not cover.
+func (e *Entry) Drift(current *Entry) []Change {
+	return slices.DeleteFunc(e.differences(current), func(c Change) bool { return e.Denies(c.Subject) || !e.Covers(c.Category) })
+}
+
+// differences compares the clients' views, in which a variant may take a pin's place.
+func (e *Entry) differences(current *Entry) []Change {
+	type sighting struct {
+		Subject
+		Client
+	}
+	isVariant := map[sighting]bool{}
+	for _, p := range current.pins {
+		known, _ := e.find(p.Item)
+		for _, client := range p.clients {
+			isVariant[sighting{p.Subject, client}] = known.isFor(Other)
+		}
+	}
 	var changes []Change
+	for _, change := range diffClients(e.View, current.View) {
+		change.Clients = slices.DeleteFunc(change.Clients, func(client Client) bool { return isVariant[sighting{change.Subject, client}] })
+		if len(change.Clients) > 0 && current.Covers(change.Category) {
+			changes = append(changes, change)
+		}
+	}
+	return sortChanges(changes)
+}
+
+func sortChanges(changes []Change) []Change {
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Or(a.compare(b.Subject), slices.Compare(a.Path, b.Path)) })
+	return changes
+}
+
+// diffClients makes one change of those that both clients see.
+func diffClients(pinned, current func(Client) View) (changes []Change) {
 	position := map[string]int{}
-	for _, client := range clients {
-		for _, change := range DiffViews(pinned.View(client), current.View(client)) {
-			key := fmt.Sprintf("%q %q %q %q", change.Tool, change.Path, canonical(change.Old), canonical(change.New))
+	for _, client := range viewers {
+		for _, change := range DiffViews(pinned(client), current(client)) {
+			key := fmt.Sprintf("%q %q %q %q", change.Subject, change.Path, canonical(change.Old), canonical(change.New))
 			if _, seen := position[key]; !seen {
 				position[key] = len(changes)
 				changes = append(changes, change)
@@ -40,29 +87,78 @@ func Diff(pinned, current *Entry) []Change {
 			merged.Clients = append(merged.Clients, client)
 		}
 	}
-	slices.SortStableFunc(changes, func(a, b Change) int {
-		return cmp.Or(strings.Compare(a.Tool, b.Tool), slices.Compare(a.Path, b.Path))
-	})
 	return changes
 }
 
-// DiffViews is Diff for what one client sees.
-func DiffViews(pinned, current View) []Change {
-	var changes []Change
-	if pinned.Instructions != current.Instructions {
-		changes = append(changes, classified(Change{Old: optionalText(pinned.Instructions), New: optionalText(current.Instructions)}))
+func diffVariants(pinned, current *Entry) (changes []Change) {
+	for _, p := range current.pins {
+		if p.isFor(Other) {
+			changes = append(changes, pinned.Nearest(p.Item)...)
+		}
 	}
-	before, after := byName(pinned.Tools), byName(current.Tools)
-	for _, name := range namesOfBoth(before, after) {
-		changes = append(changes, DiffTool(before[name], after[name])...)
+	for _, p := range pinned.pins {
+		if _, stays := current.find(p.Item); p.isFor(Other) && !stays {
+			change := changeOf(p.Subject, p.Definition, canon.Value{})
+			change.Kind = VariantRemoved
+			changes = append(changes, change)
+		}
+	}
+	for i := range changes {
+		changes[i].Clients = []Client{Other}
+	}
+	return changes
+}
+
+func diffDenials(pinned, current *Entry) (changes []Change) {
+	for _, name := range slices.Concat(pinned.denied, current.denied) {
+		change := changeOf(Subject{Tools, name}, canon.Value{}, canon.Value{})
+		switch {
+		case !pinned.Denies(change.Subject):
+			change.Kind = ToolDenied
+			changes = append(changes, change)
+		case !current.Denies(change.Subject):
+			for _, p := range current.pinsOf(change.Subject) {
+				change.Kind, change.New = ToolUndenied, p.Definition
+				changes = append(changes, change)
+			}
+		}
+	}
+	return changes
+}
+
+// Nearest returns the changes that lead to an item from the pin that is most like it.
+func (e *Entry) Nearest(item Item) []Change {
+	nearest := diffDefinitions(item.Subject, canon.Value{}, item.Definition)
+	for i, p := range e.pinsOf(item.Subject) {
+		if changes := diffDefinitions(item.Subject, p.Definition, item.Definition); i == 0 || len(changes) < len(nearest) {
+			nearest = changes
+		}
+	}
+	return nearest
+}
+
+// DiffViews is Diff for what one client sees.
+func DiffViews(pinned, current View) (changes []Change) {
+	for _, category := range categories {
+		before, after := byName(category, pinned), byName(category, current)
+		for _, name := range namesOfBoth(before, after) {
+			changes = append(changes, diffDefinitions(Subject{category, name}, before[name], after[name])...)
+		}
 	}
 	return changes
 }
 
 // DiffTool is Diff for one tool. Either definition may be missing.
 func DiffTool(pinned, current canon.Value) []Change {
-	name := cmp.Or(pinned.Get("name").Text(), current.Get("name").Text())
-	return appendChanges(nil, Change{Tool: name, Old: pinned, New: current}, rootOf(pinned))
+	return diffDefinitions(Subject{Tools, cmp.Or(Tools.NameOf(pinned), Tools.NameOf(current))}, pinned, current)
+}
+
+func diffDefinitions(subject Subject, pinned, current canon.Value) []Change {
+	where := inData
+	if subject.Category == Tools {
+		where = rootOf(pinned)
+	}
+	return appendChanges(nil, changeOf(subject, pinned, current), where)
 }
 
 func appendChanges(changes []Change, at Change, where place) []Change {
@@ -75,7 +171,7 @@ func appendChanges(changes []Change, at Change, where place) []Change {
 	before, after := maps.Collect(at.Old.Members()), maps.Collect(at.New.Members())
 	for _, name := range namesOfBoth(before, after) {
 		path := append(slices.Clip(at.Path), name)
-		changes = appendChanges(changes, Change{Tool: at.Tool, Path: path, Old: before[name], New: after[name]}, where.member(name, at.Old))
+		changes = appendChanges(changes, Change{Subject: at.Subject, Tool: at.Tool, Path: path, Old: before[name], New: after[name]}, where.member(name, at.Old))
 	}
 	return changes
 }
@@ -103,10 +199,10 @@ func comparesByMember(at Change) bool {
 	return isGroup && present.Kind() == canon.Object && present.Len() > 0
 }
 
-func byName(tools []canon.Value) map[string]canon.Value {
-	named := make(map[string]canon.Value, len(tools))
-	for _, tool := range tools {
-		named[tool.Get("name").Text()] = tool
+func byName(category Category, view View) map[string]canon.Value {
+	named := map[string]canon.Value{}
+	for _, definition := range view.definitions(category) {
+		named[category.NameOf(definition)] = definition
 	}
 	return named
 }
@@ -125,12 +221,4 @@ func canonical(value canon.Value) []byte {
 		return value.Raw()
 	}
 	return text
-}
-
-func optionalText(text string) canon.Value {
-	if text == "" {
-		return canon.Value{}
-	}
-	value, _ := canon.From(strings.ToValidUTF8(text, "\uFFFD"))
-	return value
 }

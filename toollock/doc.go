@@ -1,10 +1,13 @@
 // Package toollock records what MCP servers declare, and tells what has changed
 // since.
 //
-// An [Entry] pins one server: its tools and its instructions, as a [Minimal] and
-// as a [Full] client see them. Make one with [NewEntry] from the raw JSON that
-// the server sent, keep it in a [File], and later hand it and a fresh one to
-// [Diff]. To judge a single tool as it passes, call [Entry.Approves].
+// An [Entry] pins one server: its instructions, tools, prompts and resource templates,
+// as a [Minimal] and as a [Full] client see them. Make one with [NewEntry] from the raw
+// JSON that the server sent, keep it in a [File], and later hand a fresh one to its
+// [Entry.Drift]. To judge a single tool as it passes, call [Entry.Approves].
+//
+// [Entry.Deny] blocks a tool by name, and [Entry.Approve] adds a variant: a definition
+// that only some other client is shown. [Diff] compares two entries in all of this.
 //
 // Each tool is pinned twice. Its Hash is the definition hash of package
 // contracthash, which other implementations compute too, and which covers five

@@ -23,6 +23,14 @@ const (
 	SchemaChanged       Kind = "schema-changed"
 	HintChanged         Kind = "hint-changed"
 	FieldChanged        Kind = "field-changed"
+	PromptAdded         Kind = "prompt-added"
+	PromptRemoved       Kind = "prompt-removed"
+	ArgumentsChanged    Kind = "arguments-changed"
+	TemplateAdded       Kind = "template-added"
+	TemplateRemoved     Kind = "template-removed"
+	ToolDenied          Kind = "tool-denied"
+	ToolUndenied        Kind = "tool-undenied"
+	VariantRemoved      Kind = "variant-removed"
 )
 
 // A Severity says how closely a reviewer should look. Every change is drift,
@@ -51,7 +59,20 @@ var kinds = map[Kind]struct {
 	SchemaChanged:       {Medium, "the schema changed"},
 	HintChanged:         {Low, "a hint changed, and is no less safe"},
 	FieldChanged:        {Low, "the field changed"},
+	PromptAdded:         {High, "a new prompt"},
+	PromptRemoved:       {Medium, "the prompt is gone"},
+	ArgumentsChanged:    {High, "the arguments changed"},
+	TemplateAdded:       {High, "a new resource template"},
+	TemplateRemoved:     {Medium, "the resource template is gone"},
+	ToolDenied:          {Medium, "the tool is denied"},
+	ToolUndenied:        {High, "the tool is no longer denied"},
+	VariantRemoved:      {Low, "an outdated variant is no longer approved"},
 }
+
+var (
+	additions = map[Category]Kind{Tools: ToolAdded, Prompts: PromptAdded, Templates: TemplateAdded}
+	removals  = map[Category]Kind{Tools: ToolRemoved, Prompts: PromptRemoved, Templates: TemplateRemoved}
+)
 
 // Severity returns how much a change of this kind matters.
 func (k Kind) Severity() Severity { return kinds[k].severity }
@@ -69,14 +90,16 @@ func classified(c Change) Change {
 
 func kindOf(c Change) Kind {
 	switch {
-	case len(c.Path) == 0 && c.Tool != "" && !c.Old.Exists():
-		return ToolAdded
-	case len(c.Path) == 0 && c.Tool != "":
-		return ToolRemoved
+	case len(c.Path) == 0 && c.Category != Instructions && !c.Old.Exists():
+		return additions[c.Category]
+	case len(c.Path) == 0 && c.Category != Instructions:
+		return removals[c.Category]
 	case countInvisible(c.New) > countInvisible(c.Old):
 		return InvisibleText
-	case c.Tool == "":
+	case c.Category == Instructions:
 		return InstructionsChanged
+	case c.Category == Prompts && c.Path[0] == "arguments":
+		return ArgumentsChanged
 	}
 	parent, name := c.Path[:len(c.Path)-1], c.Path[len(c.Path)-1]
 	safe, isHint := safeHints[name]
@@ -125,11 +148,16 @@ func countParameters(schema canon.Value) int {
 	return sumOver(schema, func(value canon.Value) int { return value.Get("properties").Len() })
 }
 
-// countInvisible counts the characters that can carry a message unseen.
+// IsInvisible reports whether a character can carry a message unseen.
+func IsInvisible(r rune) bool {
+	return (r < ' ' || r > '~') && !unicode.IsSpace(r) &&
+		unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
 func countInvisible(value canon.Value) int {
 	return sumOver(value, func(value canon.Value) (count int) {
 		for _, r := range value.Text() {
-			if !unicode.IsSpace(r) && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector) {
+			if IsInvisible(r) {
 				count++
 			}
 		}

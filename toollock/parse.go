@@ -40,71 +40,73 @@ func Parse(text []byte) (*File, error) {
 // ParseEntry reads one server's entry. It computes every hash again, so the
 // definitions that a reviewer reads are the ones that are approved.
 func ParseEntry(value canon.Value) (*Entry, error) {
-	if err := checkShape(value, entryShape); err != nil {
+	if err := checkShape(value, entryShape, addedInVersion2...); err != nil {
 		return nil, err
 	}
-	entry := &Entry{instructions: map[Client]string{}}
-	for _, group := range value.Get("instructions").Elements() {
-		if err := entry.parseInstructions(group); err != nil {
-			return nil, fmt.Errorf("instructions: %w", err)
+	entry := &Entry{complete: value.Get(string(Prompts)).Exists()}
+	if value.Get(string(Templates)).Exists() != entry.complete {
+		return nil, fmt.Errorf("%q and %q go together", Prompts, Templates)
+	}
+	for _, category := range categories {
+		for i, element := range value.Get(string(category)).Elements() {
+			if err := entry.parsePin(category, element); err != nil {
+				return nil, fmt.Errorf("%s %d: %w", category.Noun(), i+1, err)
+			}
 		}
 	}
-	for i, tool := range value.Get("tools").Elements() {
-		if err := entry.parseTool(tool); err != nil {
-			return nil, fmt.Errorf("tool %d: %w", i+1, err)
+	for _, name := range value.Get("denied").Elements() {
+		if name.Text() == "" || !utf8.ValidString(name.Text()) {
+			return nil, errors.New(`"denied" must list names of tools`)
 		}
+		entry.denied = append(entry.denied, name.Text())
 	}
-	if err := entry.normalize(); err != nil {
-		return nil, err
-	}
-	return entry, nil
+	return entry.normalized(identical)
 }
 
-func (e *Entry) parseInstructions(value canon.Value) error {
-	shownTo, err := parseClients(value, instructionsShape)
+func (e *Entry) parsePin(category Category, value canon.Value) error {
+	shownTo, err := parseClients(value, pinShapes[category])
 	if err != nil {
 		return err
 	}
+	definition, alg := value.Get("definition"), canon.Algorithm("")
+	switch category {
+	case Instructions:
+		if definition, err = parseLines(value.Get("lines")); err == nil && definition.Text() == "" {
+			return nil
+		}
+	case Tools:
+		alg, err = canon.ParseAlgorithm(value.Get("hashAlg").Text())
+	}
+	if err != nil {
+		return err
+	}
+	item, err := NewItem(category, definition)
+	if err != nil {
+		return err
+	}
+	p, err := newPin(item, alg, shownTo...)
+	if err != nil {
+		return err
+	}
+	if category != Instructions && (p.Name != value.Get("name").Text() || p.hash != value.Get("hash").Text() || p.Digest != value.Get("digest").Text()) {
+		return fmt.Errorf("the definition of %q does not match its name, hash or digest: the entry was edited or badly merged", p.Name)
+	}
+	e.pins = append(e.pins, p)
+	return nil
+}
+
+func parseLines(list canon.Value) (text canon.Value, err error) {
 	var lines []string
-	for _, line := range value.Get("lines").Elements() {
+	for _, line := range list.Elements() {
 		if line.Kind() != canon.String || !utf8.ValidString(line.Text()) {
-			return errors.New("a line is not a string of valid Unicode")
+			return text, errors.New("a line is not a string of valid Unicode")
 		}
 		lines = append(lines, line.Text())
 	}
-	for _, client := range shownTo {
-		if _, taken := e.instructions[client]; taken {
-			return fmt.Errorf("the %s client has two", client)
-		}
-		e.instructions[client] = strings.Join(lines, "\n")
-	}
-	return nil
+	return canon.From(strings.Join(lines, "\n"))
 }
 
-func (e *Entry) parseTool(value canon.Value) error {
-	shownTo, err := parseClients(value, toolShape)
-	if err != nil {
-		return err
-	}
-	alg, err := canon.ParseAlgorithm(value.Get("hashAlg").Text())
-	if err != nil {
-		return err
-	}
-	tool, err := newTool(value.Get("definition"), alg)
-	if err != nil {
-		return err
-	}
-	if tool.Name != value.Get("name").Text() || tool.Hash != value.Get("hash").Text() || tool.Digest != value.Get("digest").Text() {
-		return fmt.Errorf("the definition of %q does not match its name, hash or digest: the entry was edited or badly merged", tool.Name)
-	}
-	for _, client := range shownTo {
-		tool.Clients = []Client{client}
-		e.tools = append(e.tools, tool)
-	}
-	return nil
-}
-
-// parseClients checks the shape of a tool or of instructions, and returns the
+// parseClients checks the shape of a pin, and returns the
 // clients that are shown it.
 func parseClients(value canon.Value, want shape) ([]Client, error) {
 	if err := checkShape(value, want); err != nil {
@@ -115,7 +117,7 @@ func parseClients(value canon.Value, want shape) ([]Client, error) {
 		shownTo = append(shownTo, Client(element.Text()))
 	}
 	if len(shownTo) == 0 || slices.ContainsFunc(shownTo, func(c Client) bool { return !slices.Contains(clients, c) }) {
-		return nil, fmt.Errorf(`"clients" must list %q, %q or both`, Minimal, Full)
+		return nil, fmt.Errorf(`"clients" must list some of %q`, clients)
 	}
 	return shownTo, nil
 }
@@ -130,16 +132,25 @@ type member struct {
 }
 
 var (
-	fileShape         = shape{{"lockVersion", canon.Number}, {"servers", canon.Object}}
-	entryShape        = shape{{"instructions", canon.Array}, {"tools", canon.Array}}
-	instructionsShape = shape{{"clients", canon.Array}, {"lines", canon.Array}}
-	toolShape         = shape{
-		{"name", canon.String}, {"clients", canon.Array}, {"hashAlg", canon.String},
-		{"hash", canon.String}, {"digest", canon.String}, {"definition", canon.Object},
+	fileShape       = shape{{"lockVersion", canon.Number}, {"servers", canon.Object}}
+	entryShape      = shape{{"instructions", canon.Array}, {"tools", canon.Array}}
+	addedInVersion2 = shape{{"prompts", canon.Array}, {"resourceTemplates", canon.Array}, {"denied", canon.Array}}
+
+	listedShape = shape{{"name", canon.String}, {"clients", canon.Array}, {"digest", canon.String}, {"definition", canon.Object}}
+	pinShapes   = map[Category]shape{
+		Instructions: {{"clients", canon.Array}, {"lines", canon.Array}},
+		Tools:        slices.Concat(listedShape, shape{{"hashAlg", canon.String}, {"hash", canon.String}}),
+		Prompts:      listedShape,
+		Templates:    listedShape,
 	}
 )
 
-func checkShape(value canon.Value, want shape) error {
+func checkShape(value canon.Value, want shape, optional ...member) error {
+	for _, m := range optional {
+		if value.Get(m.name).Exists() {
+			want = append(slices.Clip(want), m)
+		}
+	}
 	for _, m := range want {
 		if got := value.Get(m.name).Kind(); got != m.kind {
 			return fmt.Errorf("%q: expected %s, found %s", m.name, m.kind, got)

@@ -106,15 +106,3 @@ func (p place) sorted(value canon.Value) []byte {
 	}
 	return slices.Concat([]byte("["), bytes.Join(parts, []byte(",")), []byte("]"))
 }
-
-// mergeReordered makes one pin of two that the clients saw with sets in different orders.
-func mergeReordered(tools []Tool) (merged []Tool) {
-	for _, tool := range tools {
-		if last := len(merged) - 1; last >= 0 && merged[last].Name == tool.Name && sameTool(merged[last].Definition, tool.Definition) {
-			merged[last].Clients = append(merged[last].Clients, tool.Clients...)
-		} else {
-			merged = append(merged, tool)
-		}
-	}
-	return merged
-}

@@ -141,7 +141,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
-		{`"lockVersion": 1`, `"lockVersion": 2`, "needs a newer Kedge"},
+		{`"lockVersion": 1`, `"lockVersion": 3`, "needs a newer Kedge"},
 		{`"lockVersion": 1`, `"version": 1`, "not a lock file"},
 		{`"lockVersion": 1`, `"lockVersion": 1, "note": ""`, `unknown member "note"`},
 		{`"Read a note"`, `"Burn a note"`, "edited or badly merged"},
@@ -157,6 +157,7 @@ func TestParseRefuses(t *testing.T) {
 
 func FuzzALockSurvivesWriting(f *testing.F) {
 	f.Add(version1(f))
+	f.Add(lockOf(must(server(f, utc, prompt, template).Approve(oslo, greeting)).Deny("late")))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		file, err := toollock.Parse(text)
 		if err != nil {

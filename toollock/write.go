@@ -11,8 +11,9 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 )
 
-// Version is the version of the format that this package writes.
-const Version = 1
+// Version is the newest version of the format. A file that needs nothing of it is
+// written as version 1, which earlier releases can read.
+const Version = 2
 
 // A File is a lock file: an entry for each server, by the name its user chose.
 type File struct {
@@ -21,7 +22,7 @@ type File struct {
 
 // Bytes returns the file sorted and indented: the same bytes for the same pins.
 func (f *File) Bytes() []byte {
-	text := fmt.Appendf(nil, `{"lockVersion":%d,"servers":{`, Version)
+	text := fmt.Appendf(nil, `{"lockVersion":%d,"servers":{`, f.version())
 	for _, name := range slices.Sorted(maps.Keys(f.Servers)) {
 		text = append(canon.AppendString(text, name), ':')
 		text = append(f.Servers[name].append(text), ',')
@@ -32,6 +33,15 @@ func (f *File) Bytes() []byte {
 	return indented.Bytes()
 }
 
+func (f *File) version() int {
+	for _, entry := range f.Servers {
+		if entry.complete || len(entry.denied) > 0 || slices.ContainsFunc(entry.pins, func(p pin) bool { return p.isFor(Other) }) {
+			return Version
+		}
+	}
+	return 1
+}
+
 // Canonical returns the entry's RFC 8785 form, which [ParseEntry] reads back.
 // Its SHA-256 is the digest of the anchor scheme kedge.mcp-lock.
 func (e *Entry) Canonical() []byte {
@@ -39,33 +49,42 @@ func (e *Entry) Canonical() []byte {
 	return text
 }
 
-// append writes the members of each tool in the order in which a reviewer wants
-// them, and instructions by line, so that a change to them makes a short diff.
+// append leaves out each member that version 1 lacks unless the entry needs it, so
+// that an entry of that version keeps its digest.
 func (e *Entry) append(text []byte) []byte {
-	text = append(text, `{"instructions":[`...)
-	for _, group := range e.instructionGroups() {
-		text = appendStrings(append(text, `{"clients":`...), group)
-		text = appendStrings(append(text, `,"lines":`...), strings.Split(e.instructions[group[0]], "\n"))
-		text = append(text, '}', ',')
+	text = append(text, '{')
+	if len(e.denied) > 0 {
+		text = append(appendStrings(append(text, `"denied":`...), e.denied), ',')
 	}
-	text = append(closeList(text, ']'), `,"tools":[`...)
-	for _, tool := range e.tools {
-		text = canon.AppendString(append(text, `{"name":`...), tool.Name)
-		text = appendStrings(append(text, `,"clients":`...), tool.Clients)
-		text = fmt.Appendf(text, `,"hashAlg":%q,"hash":%q,"digest":%q,"definition":`, tool.HashAlg, tool.Hash, tool.Digest)
-		text, _ = tool.Definition.Append(text, canon.RFC8785)
-		text = append(text, '}', ',')
+	for _, category := range categories {
+		if !e.Covers(category) {
+			continue
+		}
+		text = fmt.Appendf(text, `%q:[`, category)
+		for _, p := range e.pins {
+			if p.Category == category {
+				text = append(p.append(text), ',')
+			}
+		}
+		text = append(closeList(text, ']'), ',')
 	}
-	return append(closeList(text, ']'), '}')
+	return closeList(text, '}')
 }
 
-// instructionGroups groups the clients that have instructions by their text.
-func (e *Entry) instructionGroups() [][]Client {
-	groups := [][]Client{{Minimal}, {Full}}
-	if e.instructions[Minimal] == e.instructions[Full] {
-		groups = [][]Client{clients}
+// append writes the members in the order in which a reviewer wants them, and
+// instructions by line, so that a change to them makes a short diff.
+func (p pin) append(text []byte) []byte {
+	if p.Category == Instructions {
+		text = appendStrings(append(text, `{"clients":`...), p.clients)
+		return append(appendStrings(append(text, `,"lines":`...), strings.Split(p.Definition.Text(), "\n")), '}')
 	}
-	return slices.DeleteFunc(groups, func(group []Client) bool { return e.instructions[group[0]] == "" })
+	text = canon.AppendString(append(text, `{"name":`...), p.Name)
+	text = appendStrings(append(text, `,"clients":`...), p.clients)
+	if p.Category == Tools {
+		text = fmt.Appendf(text, `,"hashAlg":%q,"hash":%q`, p.alg, p.hash)
+	}
+	text, _ = p.Definition.Append(fmt.Appendf(text, `,"digest":%q,"definition":`, p.Digest), canon.RFC8785)
+	return append(text, '}')
 }
 
 func appendStrings[S ~string](text []byte, items []S) []byte {
