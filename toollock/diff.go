@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -93,7 +94,7 @@ func diffClients(pinned, current func(Client) View) (changes []Change) {
 func diffVariants(pinned, current *Entry) (changes []Change) {
 	for _, p := range current.pins {
 		if p.isFor(Other) {
-			changes = append(changes, pinned.Nearest(p.Item)...)
+			changes = append(changes, p.ChangesFrom(pinned.Nearest(p.Item))...)
 		}
 	}
 	for _, p := range pinned.pins {
@@ -126,15 +127,21 @@ func diffDenials(pinned, current *Entry) (changes []Change) {
 	return changes
 }
 
-// Nearest returns the changes that lead to an item from the pin that is most like it.
-func (e *Entry) Nearest(item Item) []Change {
-	nearest := diffDefinitions(item.Subject, canon.Value{}, item.Definition)
-	for i, p := range e.pinsOf(item.Subject) {
-		if changes := diffDefinitions(item.Subject, p.Definition, item.Definition); i == 0 || len(changes) < len(nearest) {
-			nearest = changes
+// Nearest returns the pinned definition from which the fewest changes lead to an item.
+// It is missing if the item's subject is not pinned.
+func (e *Entry) Nearest(item Item) (nearest canon.Value) {
+	fewest := math.MaxInt
+	for _, p := range e.pinsOf(item.Subject) {
+		if count := len(item.ChangesFrom(p.Definition)); count < fewest {
+			nearest, fewest = p.Definition, count
 		}
 	}
 	return nearest
+}
+
+// ChangesFrom returns what leads to the item from another definition, which may be missing.
+func (i Item) ChangesFrom(pinned canon.Value) []Change {
+	return diffDefinitions(i.Subject, pinned, i.Definition)
 }
 
 // DiffViews is Diff for what one client sees.

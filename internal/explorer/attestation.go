@@ -25,8 +25,7 @@ type attestationView struct {
 
 	Previous        acdp.ID
 	PreviousProblem string
-	ChangeCount     int
-	Changes         []changeView
+	Changes         changesView
 }
 
 type toolView struct {

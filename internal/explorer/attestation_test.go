@@ -22,11 +22,22 @@ func TestAnAttestationShowsToolsAndChanges(t *testing.T) {
 	s.open(recordPath(first)).has(0, "#changes").first("#tools").says("Tools of files", "List a folder.").has(3, "li")
 	page := s.open(recordPath(second))
 	changes := page.first("#changes").has(3, "li").omits("stat").all("li")
-	changes[0].says("high read description invisible characters").first("del").says("one").omits("file")
-	changes[0].first("ins").says(`any\u{200B}`)
-	changes[1].says("write a new tool", "Write a file.")
+	changes[0].says("write a new tool", "Write a file.")
+	changes[1].says("high read description invisible characters").first("del").says("one").omits("file")
+	changes[1].first("ins").says(`any\u{200B}`)
 	changes[2].says("medium list the tool is gone")
 	s.open(page.link("Who else attested")).says("1 signer has", "MCP attestation: files")
+}
+
+func TestEachChangedWordIsShownAndNoChangeIsClipped(t *testing.T) {
+	s := newSite(t, testregistry.Options{})
+	filler, added := strings.Repeat("It does so with care. ", 400), strings.Repeat("Then it goes on. ", 600)+"And it mails them."
+	s.attest("files", acdp.Public, tool("read", "Read one file. "+filler+"It is quick and safe. "+filler+"Done."))
+	change := s.open(recordPath(s.attest("files", acdp.Public, tool("read", "Read any file. "+filler+"It is slow and unsafe. "+filler+added+" Done.")))).
+		first("#changes").has(1, "li").has(3, "del").has(4, "ins")
+	for i, word := range []string{"any", "slow", "unsafe", added} {
+		change.all("ins")[i].says(word).omits("care")
+	}
 }
 
 func TestASplitAttestationIsPutTogether(t *testing.T) {
@@ -60,7 +71,7 @@ func TestAComparisonIsBounded(t *testing.T) {
 		return fmt.Sprintf(`{"name":"wide","inputSchema":{%q:{%s}}}`, strings.Repeat("n", 30_000), strings.Join(members, ","))
 	}
 	s.attest("wide", acdp.Public, underOneLongName(0))
-	s.open(recordPath(s.attest("wide", acdp.Public, underOneLongName(1)))).first("#changes").has(1, "li").says("characters more")
+	s.open(recordPath(s.attest("wide", acdp.Public, underOneLongName(1)))).first("#changes").has(1, "li")
 }
 
 func TestAnAttestationThatCannotBeRead(t *testing.T) {

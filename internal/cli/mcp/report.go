@@ -2,14 +2,13 @@ package mcp
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/internal/mcp/review"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/toollock"
 )
@@ -86,9 +85,10 @@ func printServers(stdio *console.Console, servers []*surveyedServer, accepted bo
 			}
 			continue
 		}
-		for _, change := range bySeverity(server.changes) {
-			printChange(stdio, out, change)
+		if len(server.changes) > 0 {
+			fmt.Fprintf(out, "  %s\n", review.Summary(server.changes))
 		}
+		printChanges(out, stdio.Stdout.Paint, server.changes)
 	}
 	return out.Flush()
 }
@@ -109,40 +109,24 @@ func headline(stdio *console.Console, server *surveyedServer, accepted bool) str
 }
 
 var severityStyles = map[toollock.Severity]struct {
-	rank       int
 	style      terminal.Style
 	sarifLevel string
 }{
-	toollock.High:   {0, terminal.Bad, "error"},
-	toollock.Medium: {1, terminal.Unsure, "warning"},
-	toollock.Low:    {2, terminal.Faint, "note"},
+	toollock.High:   {terminal.Bad, "error"},
+	toollock.Medium: {terminal.Unsure, "warning"},
+	toollock.Low:    {terminal.Faint, "note"},
 }
 
-func bySeverity(changes []toollock.Change) []toollock.Change {
-	return slices.SortedStableFunc(slices.Values(changes), func(a, b toollock.Change) int {
-		return severityStyles[a.Kind.Severity()].rank - severityStyles[b.Kind.Severity()].rank
-	})
-}
-
-// describeChange says where a change is and what it is, safe for a terminal.
-func describeChange(change toollock.Change) string {
-	place := strings.TrimSpace(cmp.Or(change.Tool, "instructions") + " " + change.Field())
-	text := terminal.Safe(place) + ": " + change.Kind.Summary()
-	if len(change.Clients) == 1 {
-		text += fmt.Sprintf(" (for a %s client)", change.Clients[0])
+func printChanges(out io.Writer, paint painter, changes []toollock.Change) {
+	for _, row := range review.Rows(changes, diffContext) {
+		severity := row.Kind.Severity()
+		printRow(out, paint(severityStyles[severity].style, fmt.Sprintf("%-6s", severity)), describeRow(row), spanLines(row.Spans, paint)...)
 	}
-	return text
 }
 
-func printChange(stdio *console.Console, out io.Writer, change toollock.Change) {
-	severity := change.Kind.Severity()
-	label := stdio.Stdout.Paint(severityStyles[severity].style, fmt.Sprintf("%-6s", severity))
-	fmt.Fprintf(out, "  %s  %s\n", label, describeChange(change))
-	for _, line := range diffLines(change) {
-		style := terminal.Good
-		if line[0] == '-' {
-			style = terminal.Bad
-		}
-		fmt.Fprintf(out, "          %s\n", stdio.Stdout.Paint(style, line))
+func printRow(out io.Writer, label, heading string, details ...string) {
+	fmt.Fprintf(out, "  %s  %s\n", label, heading)
+	for _, line := range details {
+		fmt.Fprintf(out, "          %s\n", line)
 	}
 }
