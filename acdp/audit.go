@@ -39,18 +39,18 @@ func (v *Verifier) Audit(ctx context.Context, stored *Unverified) (unchecked int
 // auditSignature looks for the key by the fingerprint in the receipt, since its
 // name may have passed to another key.
 func (v *Verifier) auditSignature(ctx context.Context, stored *Unverified) (checked bool, err error) {
-	if err := checkKeyID(stored.KeyID(), stored.Agent()); err != nil {
-		return false, err
-	}
 	var methods []did.Method
-	if did.IsKey(stored.Agent()) {
-		method, err := did.KeyMethod(stored.KeyID())
-		if err != nil {
-			return false, keyError(err)
+	method, err := findKey(ctx, stored.KeyID(), stored.Agent(), func(ctx context.Context, id string) (*did.Document, error) {
+		document, err := v.resolver().Resolve(ctx, id)
+		if err == nil {
+			methods = document.Methods()
 		}
-		methods = []did.Method{method}
-	} else if document, err := v.resolver().Resolve(ctx, stored.Agent()); err == nil {
-		methods = document.Methods()
+		return document, err
+	})
+	if err == nil {
+		methods = append(methods, method)
+	} else if did.IsKey(stored.Agent()) || checkKeyID(stored.KeyID(), stored.Agent()) != nil {
+		return false, err
 	}
 	fingerprint := stored.receipt().Get("key_fingerprint").Text()
 	i := slices.IndexFunc(methods, func(m did.Method) bool { return m.Key.Fingerprint() == fingerprint })

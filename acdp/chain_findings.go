@@ -34,11 +34,9 @@ type findings struct {
 }
 
 type eventFindings struct {
-	kind                   EventType
-	occurredAt, acceptedAt time.Time // the second is zero without a verified receipt
-	signed                 bool
-	authorized             bool // signed, and not with a key that the producer has retired
-	onRegistrysWord        bool // the registry's own, and not signed
+	Event
+	authorized      bool // signed, and not with a key that the producer has retired
+	onRegistrysWord bool // the registry's own, and not signed
 }
 
 // authenticate finds who made an entry, and when.
@@ -94,14 +92,12 @@ func (p *chainPass) examine(ctx context.Context, id ID) *findings {
 		actor := event.Get("actor").Text()
 		key, err := p.verifier.verifyEvent(ctx, event, f.body)
 		found := eventFindings{
-			kind:            EventType(event.Get("event_type").Text()),
-			occurredAt:      timeOf(event.Get("occurred_at").Text()),
-			signed:          err == nil,
+			Event:           newEvent(event, time.Time{}, key, err == nil),
 			authorized:      err == nil && (key.Current || actor != f.body.Agent()),
 			onRegistrysWord: actor == f.registry && !event.Get("signature").Exists() && ID(event.Get("ctx_id").Text()) == f.body.ID(),
 		}
 		if i < len(receipts) {
-			found.acceptedAt, _ = p.verifier.verifyEventReceipt(ctx, receipts[i], event, i, f.body) // one that fails is absent
+			found.AcceptedAt, _ = p.verifier.verifyEventReceipt(ctx, receipts[i], event, i, f.body) // one that fails is absent
 		}
 		f.events = append(f.events, found)
 	}
@@ -113,7 +109,7 @@ func (f *findings) isIntact() bool { return !f.altered && !f.misfiled }
 
 // record returns the entry as a Record if its producer signed it, and otherwise nil.
 func (f *findings) record() *Record {
-	if !f.isIntact() || f.keyErr != nil || f.signatureErr != nil || !f.key.Current && f.receipt == nil {
+	if !f.isIntact() || f.keyErr != nil || f.signatureErr != nil || !maySign(f.key, f.receipt) {
 		return nil
 	}
 	return &Record{fields: f.body, key: f.key, receipt: f.receipt, inclusion: f.inclusion}

@@ -76,16 +76,9 @@ var errKeyNotInEvidence = errors.New("the key is in no snapshot")
 // locate finds the key that a signature of owner names.
 func (s snapshotsInForce) locate(ctx context.Context, signature canon.Value, owner string) (did.Method, error) {
 	keyID := signature.Get("key_id").Text()
-	if err := checkKeyID(keyID, owner); err != nil {
-		return did.Method{}, err
+	method, err := findKey(ctx, keyID, owner, s.Resolve)
+	if err != nil && did.IsWeb(owner) && checkKeyID(keyID, owner) == nil {
+		return did.Method{}, errKeyNotInEvidence
 	}
-	if did.IsKey(owner) {
-		return did.KeyMethod(keyID)
-	}
-	if document, err := s.Resolve(ctx, owner); err == nil {
-		if method, err := document.Method(keyID); err == nil {
-			return method, nil
-		}
-	}
-	return did.Method{}, errKeyNotInEvidence
+	return method, err
 }

@@ -100,7 +100,7 @@ func (p *chainPass) choosesAlike(other *chainPass, f *findings) bool {
 func (p *chainPass) successor(ctx context.Context, body fields) ID {
 	for _, id := range p.successors[body.ID()] {
 		f := p.authenticate(ctx, id)
-		if f.record() != nil && p.knows(f) && f.body.Agent() == body.Agent() && f.body.Lineage() == body.Lineage() {
+		if f.record() != nil && p.knows(f) && f.body.succeeds(body) {
 			return id
 		}
 	}

@@ -68,12 +68,10 @@ func (p *chainPass) keyStages(f *findings) (key result[keyValue], signature resu
 	if f.signatureErr != nil {
 		signature.value = signatureInvalid
 	}
-	switch {
-	case f.key.Current:
-	case f.receipt != nil:
-		key.value = keyHistorical
-	default:
+	if !maySign(f.key, f.receipt) {
 		key = result[keyValue]{value: keyUnresolvable}
+	} else if !f.key.Current {
+		key.value = keyHistorical
 	}
 	return key, signature
 }
@@ -117,12 +115,12 @@ func (p *chainPass) logStage(f *findings) (r logResult) {
 
 // eventBasis returns what an event rests on, or "" if the pass does not admit it.
 func (p *chainPass) eventBasis(event eventFindings) basis {
-	if !event.acceptedAt.IsZero() {
+	if !event.AcceptedAt.IsZero() {
 		// Today's document may have retired a key that the receipt shows in its time.
-		if p.admits(event.acceptedAt) && (event.authorized || event.onRegistrysWord || event.signed && !p.isAsOf()) {
+		if p.admits(event.AcceptedAt) && (event.authorized || event.onRegistrysWord || event.Signed && !p.isAsOf()) {
 			return basisRegistry
 		}
-	} else if event.authorized && (!p.isAsOf() || p.BelieveEventTimes && p.admits(event.occurredAt)) {
+	} else if event.authorized && (!p.isAsOf() || p.BelieveEventTimes && p.admits(event.OccurredAt)) {
 		return basisObserved
 	}
 	return ""
@@ -134,21 +132,19 @@ func (p *chainPass) retractionStage(f *findings) (r retractionResult) {
 		return r
 	}
 	admitted := func(event eventFindings) bool { return p.eventBasis(event) != "" }
-	r.value = retractionNone
+	var lifecycle Lifecycle
 	for _, event := range f.events {
 		if !admitted(event) {
 			break
 		}
 		r.eventsAdmitted++
-		if r.at = event.acceptedAt; r.basis != basisObserved {
+		if r.at = event.AcceptedAt; r.basis != basisObserved {
 			r.basis = p.eventBasis(event)
 		}
-		switch event.kind {
-		case Retraction:
-			r.value = retractionInForce
-		case Republication:
-			r.value = retractionNone
-		}
+		lifecycle.Apply(event.Type)
+	}
+	if r.value = retractionNone; lifecycle.Retracted {
+		r.value = retractionInForce
 	}
 	if p.isAsOf() && slices.ContainsFunc(f.events[r.eventsAdmitted:], admitted) {
 		r.result = result[retractionValue]{value: retractionUnknown}
@@ -159,8 +155,8 @@ func (p *chainPass) retractionStage(f *findings) (r retractionResult) {
 func (p *chainPass) receiptsAreInOrder(events []eventFindings) bool {
 	var times []time.Time
 	for _, event := range events {
-		if !event.acceptedAt.IsZero() && p.admits(event.acceptedAt) {
-			times = append(times, event.acceptedAt)
+		if !event.AcceptedAt.IsZero() && p.admits(event.AcceptedAt) {
+			times = append(times, event.AcceptedAt)
 		}
 	}
 	return slices.IsSortedFunc(times, time.Time.Compare)

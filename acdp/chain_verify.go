@@ -67,7 +67,8 @@ type NodeVerdict struct {
 	// Authentic is the record if its producer signed it, whatever the verdict.
 	Authentic *Record
 
-	stages stageResults
+	stages      stageResults
+	revocations []*Revocation // that speak for the record
 }
 
 // Node returns the node of a record, or nil.
@@ -169,7 +170,7 @@ func (r *chainRun) node(ctx context.Context, id ID, onCycle bool) *ChainNode {
 		}
 		node.AsOf = r.asOf.verdict(ctx, f)
 		node.Drift = drift(node.AsOf, node.Latest, slices.ContainsFunc(f.events, func(event eventFindings) bool {
-			return r.asOf.admits(event.occurredAt) && !r.asOf.admits(event.acceptedAt)
+			return r.asOf.admits(event.OccurredAt) && !r.asOf.admits(event.AcceptedAt)
 		}))
 	}
 	return node
@@ -191,16 +192,48 @@ func (p *chainPass) verdict(ctx context.Context, f *findings) *NodeVerdict {
 	verdict := judge(p.stages(f), p.isAsOf() && f.receipt == nil)
 	if verdict.Authentic = f.record(); verdict.Authentic != nil {
 		verdict.Successor = p.successor(ctx, f.body)
-		if verdict.Retracted {
-			verdict.Authentic.status = Retracted
-		} else if verdict.Successor != "" {
-			verdict.Authentic.status = Superseded
-		}
+		p.addLifecycle(verdict, f)
 	}
 	if retraction := verdict.stages.retraction; retraction.countedEvents() && !p.isAsOf() {
 		verdict.UnprovenEvents = len(f.events) - retraction.eventsAdmitted
 	}
 	return verdict
+}
+
+// addLifecycle gives the authentic record the status that Verify would give it. Unlike
+// the protocol's verdict, that knows of expiry and of republications by stolen keys.
+func (p *chainPass) addLifecycle(verdict *NodeVerdict, f *findings) {
+	record := verdict.Authentic
+	for _, event := range f.events[:verdict.stages.retraction.eventsAdmitted] {
+		record.events = append(record.events, event.Event)
+	}
+	for _, revocations := range p.revocations[record.Agent()] {
+		verdict.revocations = append(verdict.revocations, speakingFor(f.body, revocations)...)
+	}
+	record.lifecycle.Superseded = verdict.Successor != ""
+	record.replay(verdict.revocations)
+	if p.isAsOf() {
+		record.now = func() time.Time { return p.until }
+	}
+}
+
+// Report returns what Verifier.Verify would say of the record's status and key, had
+// it the bundle's evidence and the given revocations. It is nil unless the record is
+// authentic, and has no stage that the Verdict covers.
+func (v *NodeVerdict) Report(revocations ...*Revocation) *Report {
+	if v.Authentic == nil {
+		return nil
+	}
+	record := *v.Authentic
+	report := &Report{record: &record, revocations: slices.Concat(v.revocations, revocations)}
+	if record.replay(report.revocations); record.Status() == Retracted {
+		report.Add(StageStatus, report.explainRetraction(), "")
+	}
+	if report.revoked = earliestOf(report.revocations, record.key.Key.Fingerprint()); report.revoked != nil {
+		report.standing = report.revoked.place(record.receipt)
+		report.Add(StageRevocation, report.revoked.errorFor(report.standing), "")
+	}
+	return report
 }
 
 // drift names the differences between the passes (RFC-ACDP-0017 §8.4), sorted.

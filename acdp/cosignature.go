@@ -60,14 +60,14 @@ func (v *Verifier) VerifyCosignature(ctx context.Context, text []byte, witness s
 		return nil, recode(InvalidWitnessCosignature, "the cosignature", err)
 	}
 	cosignature := &Cosignature{wellFormed}
-	switch {
-	case cosignature.Witness() != witness:
+	if cosignature.Witness() != witness {
 		return nil, Errorf(InvalidWitnessCosignature, "the cosignature is another witness's")
-	case v.isFuture(cosignature.Time()):
-		return nil, Errorf(InvalidWitnessCosignature, "the cosignature is dated in the future")
 	}
 	if _, err := v.verifyStatement(ctx, wellFormed, witness); err != nil {
 		return nil, recode(InvalidWitnessCosignature, "the cosignature", err)
+	}
+	if err := v.checkDate(InvalidWitnessCosignature, "the cosignature", cosignature.Time()); err != nil {
+		return nil, err
 	}
 	return cosignature, nil
 }

@@ -25,14 +25,33 @@ const (
 
 // An Event is a step in a record's life after it was published.
 type Event struct {
+	ID     string
 	Type   EventType
 	Actor  string // the producer's DID, or the registry's
 	Reason string
 	// OccurredAt is the actor's claim. AcceptedAt is the time in the registry's
 	// event receipt, and zero unless one was verified.
 	OccurredAt, AcceptedAt time.Time
-	// Signed reports whether the actor's signature was verified.
-	Signed bool
+	// Signed reports whether the actor's signature was verified, and Fingerprint
+	// then names the key.
+	Signed      bool
+	Fingerprint string
+}
+
+func newEvent(written canon.Value, acceptedAt time.Time, key did.Method, signed bool) Event {
+	event := Event{
+		ID:         written.Get("event_id").Text(),
+		Type:       EventType(written.Get("event_type").Text()),
+		Actor:      written.Get("actor").Text(),
+		Reason:     written.Get("reason").Text(),
+		OccurredAt: timeOf(written.Get("occurred_at").Text()),
+		AcceptedAt: acceptedAt,
+		Signed:     signed,
+	}
+	if signed {
+		event.Fingerprint = key.Key.Fingerprint()
+	}
+	return event
 }
 
 // SignEvent returns the body of a request to retract or republish a record.

@@ -47,6 +47,16 @@ func (e *Evidence) IsPublic() bool {
 	return true
 }
 
+// Copies returns the other records in the bundle that claim a record's content.
+func (e *Evidence) Copies(record *Record) (ids []ID) {
+	for id, entry := range e.json.Get("contexts").Members() {
+		if ID(id) != record.ID() && bodyOf(entry).ContentHash() == record.ContentHash() {
+			ids = append(ids, ID(id))
+		}
+	}
+	return ids
+}
+
 // JSON returns the bundle in canonical form.
 func (e *Evidence) JSON() []byte { return bytes.Clone(e.json.Raw()) }
 

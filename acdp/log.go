@@ -3,6 +3,7 @@ package acdp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/protocol"
 )
+
+// ErrFork marks two checkpoints of one log that cannot both be true.
+var ErrFork = errors.New("the registry has rewritten its history")
 
 // A Checkpoint is a registry's verified commitment to the start of its log.
 type Checkpoint struct{ json canon.Value }
@@ -55,11 +59,11 @@ func (v *Verifier) verifyCheckpoint(ctx context.Context, wellFormed canon.Value,
 	if !strings.HasPrefix(checkpoint.LogID(), registry+protocol.LogIDSeparator) {
 		return nil, Errorf(InvalidLogProof, "the checkpoint is of another registry's log")
 	}
-	if v.isFuture(checkpoint.Time()) {
-		return nil, Errorf(InvalidLogProof, "the checkpoint is dated in the future")
-	}
 	if _, err := v.verifyStatement(ctx, wellFormed, registry); err != nil {
 		return nil, recode(InvalidLogProof, "the checkpoint", err)
+	}
+	if err := v.checkDate(InvalidLogProof, "the checkpoint", checkpoint.Time()); err != nil {
+		return nil, err
 	}
 	return checkpoint, nil
 }

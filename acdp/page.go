@@ -13,6 +13,7 @@ type Page struct {
 type Match struct {
 	ID      ID
 	Lineage LineageID
+	Title   string
 }
 
 // ParsePage reads the answer to a search.
@@ -24,7 +25,7 @@ func ParsePage(text []byte) (*Page, error) {
 	cursor := answer.Get("next_cursor")
 	page := &Page{Next: cursor.Text(), HasNext: cursor.Exists()}
 	for _, match := range answer.Get("matches").Elements() {
-		page.Matches = append(page.Matches, Match{ID(match.Get("ctx_id").Text()), LineageID(match.Get("lineage_id").Text())})
+		page.Matches = append(page.Matches, Match{ID(match.Get("ctx_id").Text()), LineageID(match.Get("lineage_id").Text()), match.Get("title").Text()})
 	}
 	return page, nil
 }

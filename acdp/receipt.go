@@ -45,7 +45,7 @@ func (v *Verifier) verifyHeadReceipt(ctx context.Context, receipt canon.Value, s
 	}
 	var (
 		authority = served.ID().Authority()
-		status    = Status(served.state().Get("status").Text())
+		status    = served.Status()
 		head      = ID(receipt.Get("head_ctx_id").Text())
 		version   = intOf(receipt.Get("head_version"))
 		asOf      = timeOf(receipt.Get("as_of").Text())
@@ -60,12 +60,12 @@ func (v *Verifier) verifyHeadReceipt(ctx context.Context, receipt canon.Value, s
 		problem = "gives the record another version or status"
 	case head != served.ID() && (mustBeHead || version <= served.Version() || status != Superseded && status != Retracted):
 		problem = "names another version as the current one"
-	case v.isFuture(asOf):
-		problem = "is dated in the future"
 	}
 	if problem != "" {
 		return time.Time{}, Errorf(InvalidReceipt, "the head receipt %s", problem)
 	}
-	_, err := v.verifyStatement(ctx, receipt, RegistryDID(authority))
-	return asOf, recode(InvalidReceipt, "the head receipt", err)
+	if _, err := v.verifyStatement(ctx, receipt, RegistryDID(authority)); err != nil {
+		return asOf, recode(InvalidReceipt, "the head receipt", err)
+	}
+	return asOf, v.checkDate(InvalidReceipt, "the head receipt", asOf)
 }

@@ -9,18 +9,6 @@ import (
 	"github.com/kedge-acdp/kedge/did"
 )
 
-// Status is what a registry says of a record now. Later versions of ACDP may add
-// values, which count as Active.
-type Status string
-
-// The statuses, each of which hides those above it.
-const (
-	Active     Status = "active"
-	Expired    Status = "expired"
-	Superseded Status = "superseded"
-	Retracted  Status = "retracted"
-)
-
 // A Record is a body whose schema, content hash and signature have been verified.
 // Only a Verifier makes one, and it shows only the canonical form that was signed.
 //
@@ -32,8 +20,11 @@ type Record struct {
 	envelope  canon.Value
 	receipt   *Receipt
 	inclusion *Inclusion
-	status    Status
 	events    []Event
+
+	lifecycle Lifecycle
+	stated    Status           // by the registry, if it was asked
+	now       func() time.Time // nil for time.Now
 }
 
 // Key returns the key that signed the record. One that is not Current has been
@@ -46,13 +37,35 @@ func (r *Record) Receipt() *Receipt { return r.receipt }
 // Inclusion returns the record's place in the log, or nil unless it was proved.
 func (r *Record) Inclusion() *Inclusion { return r.inclusion }
 
-// Status returns the record's status, or "" if nothing told it.
-func (r *Record) Status() Status { return r.status }
+// Status returns the record's status, or "" if nothing told it. A record that is
+// kept for long enough expires.
+func (r *Record) Status() Status {
+	lifecycle, now := r.lifecycle, time.Now
+	if r.now != nil {
+		now = r.now
+	}
+	lifecycle.accept(r.stated)
+	lifecycle.ExpiresAt = r.ExpiresAt()
+	if status := lifecycle.Status(now()); status != Active {
+		return status
+	}
+	return r.stated
+}
 
 // IsCurrent reports whether nothing says that the record is superseded, expired
 // or retracted.
 func (r *Record) IsCurrent() bool {
-	return r.status != Superseded && r.status != Expired && r.status != Retracted
+	status := r.Status()
+	return !status.IsWithdrawn() && status != Expired
+}
+
+// Succeeds reports whether r is the next version of earlier: it names it, and has
+// the same producer, registry and lineage.
+func (r *Record) Succeeds(earlier *Record) bool { return r.succeeds(earlier.fields) }
+
+func (f fields) succeeds(earlier fields) bool {
+	return f.Supersedes() == earlier.ID() && f.Agent() == earlier.Agent() && f.Lineage() == earlier.Lineage() &&
+		f.ID().Authority() == earlier.ID().Authority()
 }
 
 // Events returns the record's retractions and republications, oldest first.

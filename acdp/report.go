@@ -2,6 +2,7 @@ package acdp
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -39,11 +40,36 @@ var (
 	ErrRevoked   = errors.New("the key is revoked")
 )
 
+// ErrClock marks a signed statement that is dated in the future. The clock that is
+// wrong may be this machine's, so it accuses nobody.
+var ErrClock = errors.New("check this machine's clock")
+
+// WithOutcome returns err as one of which OutcomeOf says Failed or Undecided,
+// whatever it wraps. It returns nil for nil.
+func WithOutcome(outcome Outcome, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &judgedError{err, outcome == Failed}
+}
+
+type judgedError struct {
+	error
+	failed bool
+}
+
+func (e *judgedError) Unwrap() error { return e.error }
+
 // OutcomeOf tells a definite no, which is Failed, from an error that leaves the
 // question open, which is Undecided. It returns Passed for nil.
 func OutcomeOf(err error) Outcome {
 	if err == nil {
 		return Passed
+	}
+	if judged, ok := errors.AsType[*judgedError](err); ok && judged.failed {
+		return Failed
+	} else if ok || errors.Is(err, ErrClock) {
+		return Undecided
 	}
 	if errors.Is(err, ErrRetracted) || errors.Is(err, ErrRevoked) {
 		return Failed
@@ -67,13 +93,17 @@ type Check struct {
 	Err     error  // set if Failed or Undecided
 }
 
-// A Report holds each verdict on one record.
+// A Report holds each verdict on one record. Its zero value is undecided.
 type Report struct {
 	checks   []Check
 	record   *Record
 	standing KeyStanding
 	revoked  *Revocation
+	// revocations are those that speak for the record's producer.
+	revocations []*Revocation
 }
+
+var errNotVerified = errors.New("no record was verified")
 
 // Checks returns the verdicts, in the order of their stages.
 func (r *Report) Checks() []Check { return slices.Clone(r.checks) }
@@ -98,6 +128,9 @@ func (r *Report) Err() error {
 			undecided = check.Err
 		}
 	}
+	if undecided == nil && r.record == nil {
+		return errNotVerified
+	}
 	return undecided
 }
 
@@ -116,6 +149,25 @@ func (r *Report) Authentic() *Record { return r.record }
 // Revocation returns where the signing key stands, or "" if that is unchecked,
 // and the revocation that decides it, if any.
 func (r *Report) Revocation() (KeyStanding, *Revocation) { return r.standing, r.revoked }
+
+// RevocationOf returns the revocation that disowns an event of the record's producer,
+// or nil: the key that signed it was stolen by then, or nothing shows that it was not.
+func (r *Report) RevocationOf(event Event) *Revocation {
+	return disowning(r.revocations, event)
+}
+
+// Withdraw records evidence from outside the record that its content is retracted
+// or superseded. As with the record's own status, only the first is a failure.
+func (r *Report) Withdraw(stage Stage, status Status, evidence string) {
+	if r.record != nil {
+		r.record.lifecycle.accept(status)
+	}
+	if status == Retracted {
+		r.Add(stage, fmt.Errorf("%w: %s", ErrRetracted, evidence), "")
+		return
+	}
+	r.Add(stage, nil, string(status)+": "+evidence)
+}
 
 // Add records the verdict of a stage, which may be a caller's own: the outcome of
 // err, or Passed with the given detail. It reports whether the stage passed.

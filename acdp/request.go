@@ -3,7 +3,6 @@ package acdp
 import (
 	"bytes"
 	"context"
-	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/protocol"
@@ -87,9 +86,4 @@ func (r *Request) Accepted(response []byte) (*Unverified, error) {
 		"registry_receipt": answer.Get("registry_receipt"),
 	})
 	return unverified(envelope), err
-}
-
-// hasExpired reports whether the body's own expires_at has passed.
-func (f fields) hasExpired(now time.Time) bool {
-	return f.body.Get("expires_at").Exists() && now.After(f.ExpiresAt())
 }

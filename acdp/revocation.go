@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -94,10 +95,12 @@ func (r *Revocation) Controller() string {
 	return cmp.Or(r.record.Metadata().Get("revoked_key_controller").Text(), r.record.Agent())
 }
 
-// appliesTo reports whether r speaks for the key that signed a body.
-func (r *Revocation) appliesTo(body fields, fingerprint string) bool {
-	return r.Fingerprint() == fingerprint && r.Controller() == body.Agent() &&
-		(r.class == ProducerSigned || r.record.Agent() == RegistryDID(body.text("origin_registry")) || body.ID() == "")
+// speaksFor reports whether r is about a key of a body's producer. What a registry
+// attests holds for its own records, and beyond them only if it is among the trusted.
+func (r *Revocation) speaksFor(body fields, trusted ...string) bool {
+	attester := r.record.ID().Authority()
+	return r.Controller() == body.Agent() &&
+		(r.class == ProducerSigned || body.ID() == "" || r.record.Agent() == RegistryDID(body.text("origin_registry")) || slices.Contains(trusted, attester))
 }
 
 // revocationIn reads the revocation in a record of the registry at authority.
@@ -137,16 +140,39 @@ func (v *Verifier) VerifyRevocation(ctx context.Context, candidate *Unverified) 
 	return nil, report.Err()
 }
 
+// speakingFor returns those of the revocations that speak for a body.
+func speakingFor(body fields, revocations []*Revocation, trusted ...string) []*Revocation {
+	return slices.DeleteFunc(slices.Clone(revocations), func(r *Revocation) bool { return !r.speaksFor(body, trusted...) })
+}
+
 // earliestRevocation returns the revocation that sets the boundary for the key
 // that signed a body, or nil.
 func earliestRevocation(revocations []*Revocation, body fields, fingerprint string) *Revocation {
-	var earliest *Revocation
+	return earliestOf(speakingFor(body, revocations), fingerprint)
+}
+
+func earliestOf(revocations []*Revocation, fingerprint string) (earliest *Revocation) {
 	for _, r := range revocations {
-		if r.appliesTo(body, fingerprint) && (earliest == nil || r.Since().Before(earliest.Since())) {
+		if r.Fingerprint() == fingerprint && (earliest == nil || r.Since().Before(earliest.Since())) {
 			earliest = r
 		}
 	}
 	return earliest
+}
+
+// disowning returns the revocation of the key that signed an event, unless a
+// receipt dates the event earlier.
+func disowning(revocations []*Revocation, event Event) *Revocation {
+	r := earliestOf(revocations, event.Fingerprint)
+	if r == nil || r.Controller() != event.Actor || !event.AcceptedAt.IsZero() && event.AcceptedAt.Before(r.Since()) {
+		return nil
+	}
+	return r
+}
+
+// String says since when the key is revoked, and on whose word.
+func (r *Revocation) String() string {
+	return fmt.Sprintf("since %s (%s, by %s in %s)", FormatTime(r.Since()), r.class, r.record.Agent(), r.record.ID())
 }
 
 // KeyStanding is where a record's signature stands against revocations.
@@ -173,4 +199,15 @@ func (r *Revocation) place(receipt *Receipt) KeyStanding {
 		return KeyUnplaceable
 	}
 	return KeyPreCompromise
+}
+
+// errorFor returns nil for a record that is dated before the compromise.
+func (r *Revocation) errorFor(standing KeyStanding) error {
+	switch standing {
+	case KeyRevoked:
+		return fmt.Errorf("%w %v", ErrRevoked, r)
+	case KeyUnplaceable:
+		return fmt.Errorf("%w %v, and no receipt under a current key dates the record earlier", ErrRevoked, r)
+	}
+	return nil
 }

@@ -37,41 +37,60 @@ func (v *Verifier) verifySignature(ctx context.Context, signature canon.Value, o
 	if !isSupported(algorithm) {
 		return did.Method{}, Errorf(UnsupportedAlgorithm, "signature.algorithm must be %s or %s", did.Ed25519, did.P256)
 	}
-	if err := checkKeyID(keyID, owner); err != nil {
-		return did.Method{}, err
-	}
-	verify := func(method did.Method, err error) (did.Method, error) {
+	verify := func(resolve resolveFunc) (did.Method, error) {
+		method, err := findKey(ctx, keyID, owner, resolve)
 		switch {
 		case err != nil:
-			return did.Method{}, keyError(err)
+			return did.Method{}, err
 		case rule == currentKey && !method.Current:
 			return did.Method{}, Errorf(KeyNotAuthorized, "the signing key is not in the assertionMethod of its DID document")
 		}
 		return method, checkSignatureValue(method.Key, signature, message)
 	}
-	if did.IsKey(owner) {
-		return verify(did.KeyMethod(keyID))
+	if !did.IsWeb(owner) {
+		return verify(nil)
 	}
 
 	ctx = did.WithOperation(ctx, time.Now())
-	document, err := v.resolver().Resolve(ctx, owner)
+	resolved := false
+	method, stale := verify(func(ctx context.Context, id string) (*did.Document, error) {
+		document, err := v.resolver().Resolve(ctx, id)
+		resolved = err == nil
+		return document, err
+	})
+	if stale == nil || !resolved {
+		return method, stale
+	}
+	// The document may come from a cache, and the key may be newer than that.
+	document, err := v.resolver().Refresh(ctx, owner)
+	if err != nil && CodeOf(stale) == InvalidSignature {
+		return did.Method{}, stale
+	}
+	return verify(func(context.Context, string) (*did.Document, error) { return document, err })
+}
+
+type resolveFunc func(ctx context.Context, did string) (*did.Document, error)
+
+// findKey returns the key of owner that keyID names. Only a did:web is resolved.
+func findKey(ctx context.Context, keyID, owner string, resolve resolveFunc) (method did.Method, err error) {
+	if err := checkKeyID(keyID, owner); err != nil {
+		return did.Method{}, err
+	}
+	var document *did.Document
+	if did.IsKey(owner) {
+		method, err = did.KeyMethod(keyID)
+	} else if document, err = resolve(ctx, owner); err == nil {
+		method, err = document.Method(keyID)
+	}
 	if err != nil {
 		return did.Method{}, keyError(err)
 	}
-	method, stale := verify(document.Method(keyID))
-	if stale == nil {
-		return method, nil
-	}
-	// The document may come from a cache, and the key may be newer than that.
-	document, err = v.resolver().Refresh(ctx, owner)
-	switch {
-	case err == nil:
-		return verify(document.Method(keyID))
-	case CodeOf(stale) == InvalidSignature:
-		return did.Method{}, stale
-	}
-	return did.Method{}, keyError(err)
+	return method, nil
 }
+
+// maySign reports whether a key's signature on a record counts: a retired key needs
+// a receipt, which shows that it signed in its time (RFC-ACDP-0010 §10).
+func maySign(key did.Method, receipt *Receipt) bool { return key.Current || receipt != nil }
 
 // checkKeyID makes the checks on a key's name that no DID document can change.
 func checkKeyID(keyID, owner string) error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,13 +12,13 @@ import (
 )
 
 // A verification is one run of the stages over one document. This file has the
-// stages that say whether it is authentic and on record, and standing.go has those
+// stages that say whether it is authentic and on record, and stages_status.go has those
 // that say whether it still stands.
 type verification struct {
 	*Verifier
 	*Report
 	document *Unverified
-	asked    Asked
+	asked    fetch
 
 	// What the registry says now. Both stay nil offline, for a record that is not
 	// published, and after registryErr.
@@ -65,7 +64,7 @@ func (v *verification) askRegistry(ctx context.Context) {
 	}
 	served, err := v.Registries.Envelope(ctx, id)
 	if err == nil {
-		err = cmp.Or(served.checkShape(), Asked{Authority: id.Authority(), ID: id}.check(served), checkUnchanged(v.document, served))
+		err = cmp.Or(served.checkShape(), fetch{authority: id.Authority(), id: id}.check(served), checkUnchanged(v.document, served))
 	}
 	if v.registryErr = err; err != nil {
 		return
@@ -108,18 +107,22 @@ func (v *verification) checkSignature(ctx context.Context) bool {
 		v.receipt, v.receiptErr = v.verifyReceipt(ctx, v.receiptJSON, body, v.fingerprint)
 	}
 	detail := string(key.Key.Algorithm())
-	switch {
-	case key.Current:
-	case v.receipt != nil:
-		detail += ", historical: the key is retired, and the receipt shows that it signed in its time"
-	default:
+	if !maySign(key, v.receipt) {
+		// The key may have been current again since its document was cached.
 		if key, err = v.verifySignature(ctx, signature, body.Agent(), body.ContentHash(), currentKey); err != nil {
 			v.Add(StageSignature, v.explainRetired(err), "")
 			v.reportReceipt()
 			return false
 		}
 	}
-	v.record = &Record{fields: body, key: key, envelope: cmp.Or(v.served, v.document).envelope, receipt: v.receipt}
+	if !key.Current {
+		detail += ", historical: the key is retired, and the receipt shows that it signed in its time"
+	}
+	source := cmp.Or(v.served, v.document)
+	v.record = &Record{
+		fields: body, key: key, envelope: source.envelope, receipt: v.receipt,
+		stated: source.Status(), now: v.Now,
+	}
 	return v.Add(StageSignature, nil, detail)
 }
 
@@ -240,14 +243,14 @@ func (v *verification) checkHead(ctx context.Context) {
 	source := cmp.Or(v.served, v.document)
 	receipt := source.envelope.Get("lineage_head_receipt")
 	if !receipt.Exists() {
-		if v.asked.Head {
+		if v.asked.isHead {
 			v.reportAbsent(StageHead, ProfileHeadReceipts, Errorf(InvalidReceipt, "the registry advertises head receipts, and served none"))
 		}
 		return
 	}
-	asOf, err := v.verifyHeadReceipt(ctx, receipt, source, v.asked.Head)
+	asOf, err := v.verifyHeadReceipt(ctx, receipt, source, v.asked.isHead)
 	if age := v.now().Sub(asOf); err == nil && v.served != nil && age > maxHeadAge {
-		err = errors.New("the head receipt is genuine but " + age.Round(time.Second).String() + " old, so the lineage may have moved on")
+		err = fmt.Errorf("the head receipt is genuine but %v old, so the lineage may have moved on; or else %w", age.Round(time.Second), ErrClock)
 	}
 	v.addUnlessWaived(StageHead, err, "as of "+FormatTime(asOf))
 }

@@ -61,6 +61,12 @@ func (u *Unverified) JSON() []byte {
 	return bytes.Clone(u.body.Raw())
 }
 
+// IsEnvelope reports whether the document has a registry's state beside its body.
+func (u *Unverified) IsEnvelope() bool { return u.envelope.Exists() }
+
+// Status returns the status that an envelope states, or "".
+func (u *Unverified) Status() Status { return Status(u.state().Get("status").Text()) }
+
 func (u *Unverified) state() canon.Value   { return u.envelope.Get("registry_state") }
 func (u *Unverified) receipt() canon.Value { return u.envelope.Get("registry_receipt") }
 
@@ -79,4 +85,17 @@ func (u *Unverified) checkShape() error {
 		return bodyShape.check(u.body)
 	}
 	return requestShape.check(u.body)
+}
+
+// CheckVersions checks the order in which a registry lists the versions of a lineage.
+// Some between them may be hidden from the reader.
+func CheckVersions(versions []*Unverified) error {
+	for i := 1; i < len(versions); i++ {
+		earlier, later := versions[i-1], versions[i]
+		isNext := later.Version() == earlier.Version()+1
+		if later.Version() <= earlier.Version() || later.Agent() != earlier.Agent() || isNext != later.succeeds(earlier.fields) {
+			return Errorf(SchemaViolation, "the registry lists version %d after one that it does not follow", later.Version())
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package acdp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/kedge-acdp/kedge/did"
@@ -18,12 +19,15 @@ type Verifier struct {
 	Registries Registries
 	// Revocations count in addition to those that Registries finds.
 	Revocations []*Revocation
+	// Attesters are the authorities whose attested revocations count for records
+	// of any registry. Those of the others count only for their own records.
+	Attesters []string
 	// Now is the clock, by default time.Now.
 	Now func() time.Time
 }
 
-// Registries is how verification reaches registries. Package client has the
-// implementation for HTTP. Nothing that it returns as text is trusted.
+// Registries is how verification reaches registries. Package trust
+// implements it. Nothing that it returns as text is trusted.
 type Registries interface {
 	Capabilities(ctx context.Context, authority string) (*Capabilities, error)
 	// Envelope fetches a record from its own authority.
@@ -57,33 +61,52 @@ func (v *Verifier) now() time.Time {
 
 func (v *Verifier) isFuture(t time.Time) bool { return t.Sub(v.now()) > maxClockSkew }
 
+// checkDate is for a statement whose signature has been verified.
+func (v *Verifier) checkDate(code Code, subject string, t time.Time) error {
+	if !v.isFuture(t) {
+		return nil
+	}
+	return &Error{Code: code, Message: fmt.Sprintf("%s is dated %v in the future", subject, t.Sub(v.now()).Round(time.Second)), Cause: ErrClock}
+}
+
 // Verify runs every stage on a document that the caller holds. Where it has a
 // ctx_id, its registry is asked whether it still stands.
 func (v *Verifier) Verify(ctx context.Context, held *Unverified) *Report {
-	return v.verify(ctx, held, Asked{}, false)
+	return v.verify(ctx, held, fetch{})
 }
 
-// Asked is what a caller asked a registry for. The answer must be that.
-type Asked struct {
-	Authority string
-	ID        ID        // or, for a lineage, ""
-	Lineage   LineageID // or, for a record, ""
-	Head      bool      // whether it was the lineage's current version
+// VerifyServed runs every stage on what a registry has just served for an id.
+func (v *Verifier) VerifyServed(ctx context.Context, served *Unverified, id ID) *Report {
+	return v.verify(ctx, served, fetch{authority: id.Authority(), id: id})
 }
 
-// VerifyServed runs every stage on an envelope that a registry has just served.
-func (v *Verifier) VerifyServed(ctx context.Context, served *Unverified, asked Asked) *Report {
-	return v.verify(ctx, served, asked, true)
+// VerifyVersion is VerifyServed for one of the versions that were served for a lineage.
+func (v *Verifier) VerifyVersion(ctx context.Context, served *Unverified, authority string, lineage LineageID) *Report {
+	return v.verify(ctx, served, fetch{authority: authority, lineage: lineage})
+}
+
+// VerifyHead is VerifyServed for what was served as a lineage's current version.
+func (v *Verifier) VerifyHead(ctx context.Context, served *Unverified, authority string, lineage LineageID) *Report {
+	return v.verify(ctx, served, fetch{authority: authority, lineage: lineage, isHead: true})
+}
+
+// A fetch is what a registry was asked for. Its answer must be that. The zero
+// value stands for a document that the caller held.
+type fetch struct {
+	authority string
+	id        ID        // or, for a lineage, ""
+	lineage   LineageID // or, for a record, ""
+	isHead    bool
 }
 
 // ErrOtherRecord marks an answer that may be valid, but is not the one asked for.
 var ErrOtherRecord = errors.New("another record than the one asked for")
 
-func (a Asked) check(served *Unverified) error {
+func (f fetch) check(served *Unverified) error {
 	switch {
 	case !served.envelope.Exists():
 		return Errorf(SchemaViolation, "the registry's answer is not an envelope")
-	case served.ID().Authority() != a.Authority, a.ID != "" && served.ID() != a.ID, a.Lineage != "" && served.Lineage() != a.Lineage:
+	case served.ID().Authority() != f.authority, f.id != "" && served.ID() != f.id, f.lineage != "" && served.Lineage() != f.lineage:
 		return &Error{Code: SchemaViolation, Message: "the registry's answer", Cause: ErrOtherRecord}
 	}
 	return nil
@@ -91,7 +114,7 @@ func (a Asked) check(served *Unverified) error {
 
 // Authenticate runs only the stages that say who made a record and when: schema,
 // content hash, signature, and the receipt if the document has one. It does not
-// say whether the record still stands.
+// say whether the record still stands, though its Status has what the document admits.
 func (v *Verifier) Authenticate(ctx context.Context, document *Unverified) *Report {
 	run := v.start(document)
 	if run.checkContent(nil) && run.checkSignature(ctx) && run.receiptJSON.Exists() {
@@ -100,11 +123,11 @@ func (v *Verifier) Authenticate(ctx context.Context, document *Unverified) *Repo
 	return run.Report
 }
 
-func (v *Verifier) verify(ctx context.Context, document *Unverified, asked Asked, isServed bool) *Report {
+func (v *Verifier) verify(ctx context.Context, document *Unverified, asked fetch) *Report {
 	run := v.start(document)
 	run.asked, run.offline = asked, v.Registries == nil
 	var wrongAnswer error
-	if isServed {
+	if asked != (fetch{}) {
 		run.served, wrongAnswer = document, asked.check(document)
 	}
 	if !run.checkContent(wrongAnswer) {
@@ -117,14 +140,15 @@ func (v *Verifier) verify(ctx context.Context, document *Unverified, asked Asked
 	if !run.checkSignature(ctx) {
 		// A retired key may have been retired because it was stolen.
 		if errors.Is(run.Check(StageSignature).Err, errRetiredKey) {
-			run.checkRevocation(ctx)
+			run.checkRevocation(run.findRevocations(ctx))
 		}
 		return run.Report
 	}
 	run.reportReceipt()
 	run.checkLog(ctx)
 	run.checkHead(ctx)
+	searchErr := run.findRevocations(ctx)
 	run.checkStatus(ctx)
-	run.checkRevocation(ctx)
+	run.checkRevocation(searchErr)
 	return run.Report
 }

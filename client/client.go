@@ -12,6 +12,9 @@
 // [Client.Search] finds records by their words and fields, and [Client.Who] by an
 // artifact that they anchor.
 //
+// To act on an answer, state a [trust.Policy]: [Client.Decide] holds named records
+// to it, and [Client.Gate] finds enough signers for an artifact.
+//
 // # Where requests go
 //
 // A ctx_id is fetched from its own authority, over HTTPS. Since such names come
@@ -21,8 +24,8 @@
 // # Logging in
 //
 // Public records need no identity. If a registry refuses or hides a record, the
-// client logs in once with [Config.Login] and asks again. A token goes only to the
-// registry that issued it.
+// client logs in once with [Config.Login] and asks again. It logs in before a search,
+// which gives no sign of what it hides. A token goes only to the registry that issued it.
 //
 // # Errors
 //
@@ -39,7 +42,9 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/cache"
 	"github.com/kedge-acdp/kedge/internal/safehttp"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // DefaultRegistry is where "kedge serve" listens unless told otherwise.
@@ -48,9 +53,10 @@ const DefaultRegistry = "http://localhost:8420"
 // Config sets up a Client. Its zero value is strict, and reads public records.
 type Config struct {
 	// Registry is the URL to publish to and to search, by default DefaultRegistry.
+	// If it is set, what is withdrawn or revoked there counts for records elsewhere too.
 	Registry string
-	// Login supplies the identity to read as. It is called at most once, when a
-	// registry first withholds something. See As.
+	// Login supplies the identity to read as. It is called at most once, when it is
+	// first needed. An error that is ErrAnonymous means that there is none. See As.
 	Login func() (*did.Signer, error)
 	// Token is a static bearer token of Registry. It goes with every read there, in
 	// place of a login, and nowhere else.
@@ -62,6 +68,9 @@ type Config struct {
 	// rewritten history is noticed across runs. Without it, the Client remembers
 	// for its own lifetime.
 	LogFolder string
+	// Memory keeps the retractions and revocations that were seen, so that they hold
+	// across runs although a registry loses them. See MemoryIn.
+	Memory trust.Memory
 	// Notify receives what a person should know although nothing failed.
 	Notify func(message string)
 	// Now is the clock, by default time.Now.
@@ -79,13 +88,16 @@ type Client struct {
 	config   Config
 	home     string // the authority of config.Registry
 	http     *safehttp.Client
-	verifier *acdp.Verifier
+	source   source
+	decider  *trust.Decider
+	verifier *acdp.Verifier // for checkpoints and cosignatures, and to authenticate
 	logs     *logMemory
+	notified sync.Map // of each message that is given only once
 
-	capabilities *memo[string, *acdp.Capabilities]
-	tokens       *memo[string, string]
-	revocations  *memo[revocationSearch, []*acdp.Revocation]
-	pinnedTrees  *memo[string, pinnedTree]
+	capabilities *cache.Memo[string, *acdp.Capabilities]
+	tokens       *cache.Memo[string, string]
+	pinnedTrees  *cache.Memo[string, pinnedTree]
+	scans        *cache.Memo[scan, map[string][]acdp.Match]
 }
 
 // New checks the configuration. It makes no request.
@@ -112,21 +124,29 @@ func New(config Config) (*Client, error) {
 		home:         home,
 		http:         httpClient,
 		logs:         newLogMemory(config.LogFolder, config.Notify),
-		capabilities: newMemo[string, *acdp.Capabilities](time.Hour, config.Now),
-		tokens:       newMemo[string, string](time.Hour, config.Now),
-		revocations:  newMemo[revocationSearch, []*acdp.Revocation](freshness, config.Now),
-		pinnedTrees:  newMemo[string, pinnedTree](freshness, config.Now),
+		capabilities: cache.NewMemo[string, *acdp.Capabilities](time.Hour, config.Now),
+		tokens:       cache.NewMemo[string, string](time.Hour, config.Now),
+		pinnedTrees:  cache.NewMemo[string, pinnedTree](freshness, config.Now),
+		scans:        cache.NewMemo[scan, map[string][]acdp.Match](freshness, config.Now),
 	}
-	c.verifier = &acdp.Verifier{
-		Resolver:   pinnedResolver{config.Documents, newResolver(httpClient, time.Now)},
-		Registries: registries{c},
-		Now:        config.Now,
+	c.source = source{c, newResolver(httpClient, time.Now)}
+	c.verifier = &acdp.Verifier{Resolver: config.Documents.Or(c.source), Now: config.Now}
+	deciding := trust.Config{Source: c.source, Documents: config.Documents, Default: home, Memory: config.Memory, Notify: config.Notify, Now: config.Now}
+	if config.Registry != "" {
+		deciding.Registries = []string{home}
 	}
+	c.decider = trust.New(deciding)
 	return c, nil
 }
 
-// freshness is how long "no revocation" and a log's size are believed.
+// freshness is how long a log's size is believed.
 const freshness = 5 * time.Minute
+
+func (c *Client) notifyOnce(message string) {
+	if _, given := c.notified.LoadOrStore(message, true); !given {
+		c.config.Notify(message)
+	}
+}
 
 // Authority returns the name of the configured registry, as it stands in ctx_ids.
 func (c *Client) Authority() string { return c.home }
@@ -136,32 +156,11 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Capabilities returns what the registry at authority advertises.
 func (c *Client) Capabilities(ctx context.Context, authority string) (*acdp.Capabilities, error) {
-	return c.capabilities.get(ctx, authority, func(ctx context.Context, _ *acdp.Capabilities) (*acdp.Capabilities, error) {
+	return c.capabilities.Get(ctx, authority, func(ctx context.Context) (*acdp.Capabilities, error) {
 		answer, err := c.send(ctx, call{authority: authority, path: "/.well-known/acdp.json", limit: smallAnswer})
 		if err != nil {
 			return nil, err
 		}
 		return acdp.ParseCapabilities(answer.body, authority)
 	})
-}
-
-// pinnedResolver prefers the documents that the caller supplied.
-type pinnedResolver struct {
-	pinned  did.Documents
-	network did.Resolver
-}
-
-func (r pinnedResolver) Resolve(ctx context.Context, id string) (*did.Document, error) {
-	return r.source(id).Resolve(ctx, id)
-}
-
-func (r pinnedResolver) Refresh(ctx context.Context, id string) (*did.Document, error) {
-	return r.source(id).Refresh(ctx, id)
-}
-
-func (r pinnedResolver) source(id string) did.Resolver {
-	if r.pinned[id] != nil {
-		return r.pinned
-	}
-	return r.network
 }

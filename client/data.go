@@ -12,6 +12,9 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 )
 
+// StageData is the stage that CheckData adds.
+const StageData acdp.Stage = "data"
+
 // maxUnsizedData bounds data whose reference states a smaller size, or none.
 const maxUnsizedData = 1 << 30
 

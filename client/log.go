@@ -18,19 +18,19 @@ type pinnedTree struct {
 	time time.Time
 }
 
-func (r registries) InclusionProof(ctx context.Context, record *acdp.Record) ([]byte, error) {
+func (s source) InclusionProof(ctx context.Context, record *acdp.Record) ([]byte, error) {
 	authority, path := record.ID().Authority(), "/log/proof?ctx_id="+segment(record.ID())
-	if pinned, fresh := r.pinnedTrees.peek(authority); fresh && record.CreatedAt().Before(pinned.value.time) {
-		if proof, err := r.read(ctx, authority, fmt.Sprintf("%s&tree_size=%d", path, pinned.value.size), smallAnswer); err == nil {
+	if pinned, fresh := s.pinnedTrees.Peek(authority); fresh && record.CreatedAt().Before(pinned.time) {
+		if proof, err := s.read(ctx, authority, fmt.Sprintf("%s&tree_size=%d", path, pinned.size), smallAnswer); err == nil {
 			return proof, nil
 		}
 	}
-	proof, err := r.read(ctx, authority, path, smallAnswer)
+	proof, err := s.read(ctx, authority, path, smallAnswer)
 	// The pin is only a hint for the next request, so it need not be verified.
 	if hint, err := canon.Parse(proof); err == nil {
 		size, _ := hint.Get("tree_size").Int()
 		signed, _ := time.Parse(time.RFC3339, hint.Get("log_checkpoint").Get("timestamp").Text())
-		r.pinnedTrees.put(authority, pinnedTree{size, signed}, nil)
+		s.pinnedTrees.Put(authority, pinnedTree{size, signed})
 	}
 	return proof, err
 }
@@ -75,15 +75,6 @@ func (c *Client) fetchCheckpoint(ctx context.Context, authority string) (*acdp.C
 		text = loghead.Unwrap(answer).Raw()
 	}
 	return c.verifier.VerifyCheckpoint(ctx, text, authority)
-}
-
-// checkHistory adds the verdict on the checkpoint that a record was proved under.
-func (c *Client) checkHistory(ctx context.Context, report *acdp.Report) *acdp.Report {
-	if record := report.Authentic(); record != nil && record.Inclusion() != nil {
-		detail, err := c.follow(ctx, record.ID().Authority(), record.Inclusion().Checkpoint())
-		report.Add(StageHistory, err, detail)
-	}
-	return report
 }
 
 // follow demands that a checkpoint agrees with all that is remembered of its log.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // ErrAnonymous marks a refusal that an identity might have got past.
@@ -20,13 +21,13 @@ func (c *Client) sendAsReader(ctx context.Context, request call) (answer, error)
 		request.token = c.config.Token
 		return c.send(ctx, request)
 	}
-	if held, fresh := c.tokens.peek(request.authority); fresh {
-		request.token = held.value
+	if held, fresh := c.tokens.Peek(request.authority); fresh {
+		request.token = held
 	}
 	result, err := c.send(ctx, request)
 	switch code := acdp.CodeOf(err); {
 	case code == acdp.NotAuthorized && request.token != "":
-		c.tokens.outdate(request.authority) // it may have expired
+		c.tokens.Forget(request.authority) // it may have expired
 	case code != acdp.NotAuthorized && code != acdp.NotFound, request.token != "":
 		return result, err
 	}
@@ -43,9 +44,34 @@ func (c *Client) resendLoggedIn(ctx context.Context, request call, refusal error
 	}
 	var err error
 	if request.token, err = c.token(ctx, request.authority); err != nil {
-		return answer{}, fmt.Errorf("%w; %w: %w", refusal, ErrAnonymous, err)
+		return answer{}, fmt.Errorf("%w; %w", refusal, loginError(err))
 	}
 	return c.send(ctx, request)
+}
+
+// loginError tells a reader without an identity from one whose login failed.
+func loginError(err error) error {
+	if errors.Is(err, ErrAnonymous) {
+		return err
+	}
+	return acdp.WithOutcome(acdp.Undecided, fmt.Errorf("%w, as %w: %w", ErrAnonymous, trust.ErrLoginFailed, err))
+}
+
+// logInToList logs in before a search. It is no error to have no identity, or that
+// the registry has no logins.
+func (c *Client) logInToList(ctx context.Context, authority string) error {
+	if _, err := c.Capabilities(ctx, authority); err != nil || c.config.Login == nil {
+		return err
+	}
+	switch err := c.LogIn(ctx, authority); {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrAnonymous):
+		c.notifyOnce("public records only: " + err.Error())
+		return nil
+	default:
+		return loginError(err)
+	}
 }
 
 // read fetches a path from a registry, logging in if it must.
@@ -54,8 +80,7 @@ func (c *Client) read(ctx context.Context, authority, path string, limit int64) 
 	return result.body, err
 }
 
-// LogIn logs in to the registry at authority now. Call it before a search, which
-// shows an anonymous reader the public records and gives no sign of others.
+// LogIn logs in to the registry at authority now. Other calls do that when they need to.
 func (c *Client) LogIn(ctx context.Context, authority string) error {
 	if c.hasStaticToken(authority) {
 		return nil
@@ -68,7 +93,7 @@ func (c *Client) LogIn(ctx context.Context, authority string) error {
 }
 
 func (c *Client) token(ctx context.Context, authority string) (string, error) {
-	return c.tokens.get(ctx, authority, func(ctx context.Context, _ string) (string, error) {
+	return c.tokens.Get(ctx, authority, func(ctx context.Context) (string, error) {
 		signer, err := c.config.Login()
 		if err != nil {
 			return "", err
@@ -78,6 +103,9 @@ func (c *Client) token(ctx context.Context, authority string) (string, error) {
 			return "", err
 		}
 		offer, err := c.exchange(ctx, call{authority: authority, path: "/auth/challenge", body: request})
+		if lacksEndpoint(err) {
+			return "", fmt.Errorf("%w: the registry %s has no logins", ErrAnonymous, authority)
+		}
 		if err != nil {
 			return "", err
 		}

@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -20,23 +22,105 @@ type Published struct {
 	// Receipt is the producer's proof of publication, if the registry gives one.
 	Receipt *acdp.Receipt
 	// Replayed is set if the registry already had this content, and stored nothing.
-	// The earlier record may have been superseded or retracted since.
 	Replayed bool
+
+	accepted *acdp.Report
 }
+
+// A WithdrawnError is content that cannot be published, because its signer has
+// retracted or superseded it.
+type WithdrawnError struct {
+	// ID and Status are those of the withdrawn record, if the client may read it.
+	ID     acdp.ID
+	Status acdp.Status
+	cause  error
+}
+
+func (e *WithdrawnError) Error() string { return "this content is withdrawn: " + e.cause.Error() }
+
+func (e *WithdrawnError) Unwrap() error { return acdp.WithOutcome(acdp.Failed, e.cause) }
 
 // Publish sends a signed request to the configured registry, and verifies the
 // receipt. The idempotency key is the content hash, so publishing the same content
 // again, from any process, gives the earlier record back for as long as the
 // registry keeps keys: a day at least.
 //
-// If the registry stored the record but its receipt cannot be verified, Publish
-// returns both the result and an error.
+// If the registry has the record but its receipt cannot be verified, or it does not
+// stand, Publish returns both the result and an error.
 func (c *Client) Publish(ctx context.Context, request *acdp.Request) (*Published, error) {
-	return c.PublishWithKey(ctx, request, request.ContentHash())
+	published, err := c.PublishWithKey(ctx, request, request.ContentHash())
+	if refusal, ok := errors.AsType[*acdp.Error](err); ok && refusal.Reason == acdp.ReasonContentWithdrawn {
+		return nil, c.explainWithdrawn(ctx, request, err)
+	} else if err != nil {
+		return published, err
+	}
+	report := c.reportOn(ctx, published)
+	if errors.Is(report.Err(), acdp.ErrRevoked) && report.Authentic().KeyID() != request.KeyID() {
+		// The earlier record fell with its key, and this request has another.
+		if published, err = c.PublishWithKey(ctx, request, request.ContentHash()+" "+nameOf([]byte(request.KeyID()))); err != nil {
+			return published, err
+		}
+		report = c.reportOn(ctx, published)
+	}
+	c.noteWithdrawal(did.WithNewOperation(ctx), request)
+	return published, checkPublished(published, report)
+}
+
+// reportOn says what has become of a record that was just published.
+func (c *Client) reportOn(ctx context.Context, published *Published) *acdp.Report {
+	if published.Replayed {
+		if report := c.Verify(did.WithNewOperation(ctx), published.ID); report.Authentic() != nil {
+			return report
+		}
+	}
+	c.decider.CheckMemory(published.accepted)
+	return published.accepted
+}
+
+func checkPublished(published *Published, report *acdp.Report) error {
+	record := report.Authentic()
+	switch revoked := report.Check(acdp.StageRevocation).Err; {
+	case record.IsRevocation():
+		return nil // it counts whatever has become of it
+	case errors.Is(revoked, acdp.ErrRevoked):
+		return fmt.Errorf("the registry has this content as %s, but %w", published.ID, revoked)
+	case record.Status().IsWithdrawn():
+		return withdrawnError(report)
+	}
+	return nil
+}
+
+func withdrawnError(report *acdp.Report) error {
+	record, why := report.Authentic(), report.Err()
+	if !errors.Is(why, acdp.ErrRetracted) {
+		why = errors.New(string(record.Status()))
+	}
+	return &WithdrawnError{record.ID(), record.Status(), fmt.Errorf("%s is %w", record.ID(), why)}
+}
+
+// explainWithdrawn looks for the record that a registry's refusal does not name.
+func (c *Client) explainWithdrawn(ctx context.Context, request *acdp.Request, refusal error) error {
+	if held, err := acdp.Parse(request.JSON()); err == nil {
+		report := c.decider.Also(c.home).VerifyDocument(did.WithNewOperation(ctx), held)
+		if record := report.Authentic(); record != nil && record.ID() != "" && record.Status().IsWithdrawn() {
+			return withdrawnError(report)
+		}
+	}
+	return &WithdrawnError{cause: refusal}
+}
+
+// noteWithdrawal reads back what a request has revoked or replaced, so that it is
+// remembered. The next verification would do the same.
+func (c *Client) noteWithdrawal(ctx context.Context, request *acdp.Request) {
+	if request.IsRevocation() {
+		_, _ = c.Revocations(ctx, c.home, cmp.Or(request.Metadata().Get("revoked_key_controller").Text(), request.Agent()))
+	} else if request.Supersedes() != "" && c.config.Memory != nil {
+		c.Verify(ctx, request.Supersedes())
+	}
 }
 
 // PublishWithKey is Publish with an idempotency key of the caller's choosing: 1 to
-// 256 printable ASCII characters.
+// 256 printable ASCII characters. It does not ask what has become of an earlier record.
 func (c *Client) PublishWithKey(ctx context.Context, request *acdp.Request, idempotencyKey string) (*Published, error) {
 	capabilities, err := c.Capabilities(ctx, c.home)
 	if err != nil {
@@ -53,9 +137,6 @@ func (c *Client) PublishWithKey(ctx context.Context, request *acdp.Request, idem
 	if err != nil {
 		return nil, err
 	}
-	if request.IsRevocation() {
-		c.revocations.outdate(revocationSearch{c.home, request.Agent()})
-	}
 	accepted, err := request.Accepted(result.body)
 	if err != nil {
 		return nil, fmt.Errorf("the registry's answer: %w", err)
@@ -67,9 +148,10 @@ func (c *Client) PublishWithKey(ctx context.Context, request *acdp.Request, idem
 		ID: accepted.ID(), Lineage: accepted.Lineage(), Version: accepted.Version(), CreatedAt: accepted.CreatedAt(),
 		Replayed: result.status == http.StatusOK,
 	}
-	if published.Receipt, err = c.verifyAcceptance(ctx, accepted, published.Replayed, capabilities); err != nil {
+	if published.accepted, err = c.verifyAcceptance(ctx, accepted, published.Replayed, capabilities); err != nil {
 		return published, fmt.Errorf("the registry stored the record as %s, but: %w", published.ID, err)
 	}
+	published.Receipt = published.accepted.Authentic().Receipt()
 	return published, nil
 }
 
@@ -79,59 +161,24 @@ func locates(location string, id acdp.ID) bool {
 	return location == "" || strings.HasSuffix(strings.ToLower(location), strings.ToLower(recordPath(id)))
 }
 
-func (c *Client) verifyAcceptance(ctx context.Context, accepted *acdp.Unverified, replayed bool, capabilities *acdp.Capabilities) (*acdp.Receipt, error) {
+func (c *Client) verifyAcceptance(ctx context.Context, accepted *acdp.Unverified, replayed bool, capabilities *acdp.Capabilities) (*acdp.Report, error) {
 	ctx = operation(ctx)
 	if accepted.ID().Authority() != c.home {
 		return nil, acdp.Errorf(acdp.SchemaViolation, "that is the ctx_id of another registry")
 	}
-	record, err := c.verifier.Authenticate(ctx, accepted).Record()
+	report := c.verifier.Authenticate(ctx, accepted)
+	err := report.Err()
 	if replayed && acdp.CodeOf(err) == acdp.InvalidReceipt {
 		// The earlier record may be signed with another key of the same producer.
-		if earlier := c.Verify(ctx, accepted.ID()).Authentic(); earlier != nil && earlier.ContentHash() == accepted.ContentHash() {
-			record, err = earlier, nil
+		if earlier := c.Verify(ctx, accepted.ID()); earlier.Authentic() != nil && earlier.Authentic().ContentHash() == accepted.ContentHash() {
+			report, err = earlier, nil
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if record.Receipt() == nil && capabilities.Has(acdp.ProfileReceipts) {
+	if report.Authentic().Receipt() == nil && capabilities.Has(acdp.ProfileReceipts) {
 		return nil, acdp.Errorf(acdp.InvalidReceipt, "it advertises receipts, and gave none that verifies")
 	}
-	return record.Receipt(), nil
-}
-
-// Retract withdraws a record from reliance. It stays readable. The signer is its
-// producer, or the registry's operator signing as the registry. The result is the
-// record as the registry now serves it.
-func (c *Client) Retract(ctx context.Context, signer *did.Signer, id acdp.ID, reason string) (*acdp.Record, error) {
-	return c.appendEvent(ctx, signer, id, acdp.Retraction, "/retract", reason)
-}
-
-// Republish undoes a retraction. Both events stay on the record.
-func (c *Client) Republish(ctx context.Context, signer *did.Signer, id acdp.ID, reason string) (*acdp.Record, error) {
-	return c.appendEvent(ctx, signer, id, acdp.Republication, "/republish", reason)
-}
-
-func (c *Client) appendEvent(ctx context.Context, signer *did.Signer, id acdp.ID, kind acdp.EventType, endpoint, reason string) (*acdp.Record, error) {
-	event, err := acdp.SignEvent(signer, id, kind, reason, c.config.Now())
-	if err != nil {
-		return nil, err
-	}
-	// A registry knows a repeated event by its event_id.
-	result, err := c.sendAsReader(ctx, call{authority: id.Authority(), path: recordPath(id) + endpoint, body: event, limit: recordAnswer})
-	if err != nil {
-		return nil, err
-	}
-	report := c.verifyAnswer(ctx, result.body, nil, acdp.Asked{Authority: id.Authority(), ID: id})
-	record := report.Authentic()
-	if record == nil {
-		return nil, report.Err()
-	}
-	if err := report.Check(acdp.StageEvents).Err; err != nil {
-		return nil, err
-	}
-	if (record.Status() == acdp.Retracted) != (kind == acdp.Retraction) {
-		return nil, fmt.Errorf("the registry took the event, and still serves the record as %s", record.Status())
-	}
-	return record, nil
+	return report, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/parallel"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 const (
@@ -63,14 +65,14 @@ func (q Query) values() url.Values {
 	return values
 }
 
-// hasLookup reports whether a registry has Kedge's extensions to search.
-func hasLookup(capabilities *acdp.Capabilities) bool {
+// hasAnchorLookup reports whether a registry has Kedge's extensions to search.
+func hasAnchorLookup(capabilities *acdp.Capabilities) bool {
 	return capabilities.Get("kedge_anchor_lookup").Bool()
 }
 
 // everyStatus returns the filters that together cover all records of a registry.
 func everyStatus(capabilities *acdp.Capabilities) []acdp.Status {
-	if hasLookup(capabilities) {
+	if hasAnchorLookup(capabilities) {
 		return []acdp.Status{"any"}
 	}
 	// In the order in which a record moves, so that one that moves is still found.
@@ -95,33 +97,54 @@ func (q Query) fits(record *acdp.Record) bool {
 // Search asks the configured registry, follows its pages, and fetches and verifies
 // each match: a registry's own summaries are not signed. An error ends the
 // sequence, and means that it is incomplete.
-func (c *Client) Search(ctx context.Context, query Query) iter.Seq2[Result, error] {
+func (c *Client) Search(ctx context.Context, query Query) iter.Seq2[trust.Result, error] {
 	type item struct {
-		Result
+		trust.Result
 		err error
 	}
-	return func(yield func(Result, error) bool) {
+	return func(yield func(trust.Result, error) bool) {
 		ctx, cancel := context.WithCancel(operation(ctx))
 		defer cancel()
+		loginErr := c.logInToList(ctx, c.home)
 		listed := func(yield func(item) bool) {
 			count := 0
 			for match, err := range c.matches(ctx, c.home, searchPath, query.values()) {
-				if count++; !yield(item{Result{ID: match.ID}, err}) || count == query.Limit {
+				if count++; !yield(item{trust.Result{ID: match.ID}, err}) || count == query.Limit {
 					return
 				}
 			}
 		}
-		for verified := range parallel.Map(listed, Parallelism, func(it item) item {
+		for verified := range parallel.Map(listed, trust.Parallelism, func(it item) item {
 			if it.err == nil {
 				it.Report = c.Verify(ctx, it.ID)
 				if record := it.Authentic(); record != nil && !query.fits(record) {
-					it.Add(StageRetrieval, acdp.Errorf(acdp.SchemaViolation, "the registry listed a record that does not fit the search"), "")
+					it.Add(trust.StageRetrieval, acdp.Errorf(acdp.SchemaViolation, "the registry listed a record that does not fit the search"), "")
 				}
 			}
 			return it
 		}) {
-			if !yield(verified.Result, verified.err) {
+			if !yield(verified.Result, verified.err) || verified.err != nil {
 				return
+			}
+		}
+		if loginErr != nil {
+			yield(trust.Result{}, loginErr)
+		}
+	}
+}
+
+// matchesIn is matches for each of several statuses in turn.
+func (c *Client) matchesIn(ctx context.Context, authority, path string, statuses []acdp.Status, filters ...url.Values) iter.Seq2[acdp.Match, error] {
+	return func(yield func(acdp.Match, error) bool) {
+		for _, status := range statuses {
+			values := url.Values{"status": {string(status)}}
+			for _, filter := range filters {
+				maps.Copy(values, filter)
+			}
+			for match, err := range c.matches(ctx, authority, path, values) {
+				if !yield(match, err) || err != nil {
+					return
+				}
 			}
 		}
 	}

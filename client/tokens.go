@@ -60,7 +60,7 @@ func (c *Client) manageTokens(ctx context.Context, action string, body map[strin
 			return canon.Value{}, err
 		}
 	}
-	c.tokens.outdate(c.home)
+	c.tokens.Forget(c.home)
 	if request.token, err = c.token(ctx, c.home); err != nil {
 		return canon.Value{}, err
 	}

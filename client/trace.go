@@ -14,6 +14,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/parallel"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // DefaultTraceTimeout is how long a trace gathers evidence (RFC-ACDP-0006 §4.1).
@@ -29,11 +30,8 @@ type TraceOptions struct {
 // A Trace is the verdict on a chain of records, and the evidence that it rests on.
 // With that evidence, acdp.VerifyChain repeats the verdict offline.
 type Trace struct {
-	*acdp.Chain
+	*trust.Chain
 	Evidence *acdp.Evidence
-	// Problems holds what the verdict has no place for: why evidence is missing, a
-	// *Fork in a record's log, or acdp.ErrRetracted on its registry's word alone.
-	Problems map[acdp.ID][]error
 }
 
 // Trace gathers the evidence on some records and all that they derive from, each from
@@ -44,49 +42,47 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 	if err != nil {
 		return nil, err
 	}
-	budget, cancel := context.WithTimeout(operation(ctx), cmp.Or(options.Timeout, DefaultTraceTimeout))
+	ctx = operation(ctx)
+	budget, cancel := context.WithTimeout(ctx, cmp.Or(options.Timeout, DefaultTraceTimeout))
 	defer cancel()
 	t := &tracer{
 		Client: c, collector: collector, problems: map[acdp.ID][]error{},
 		documents: did.Documents{}, outcomes: map[vantage]vantageOutcome{}, related: map[acdp.ID]*acdp.Unverified{},
 	}
 	for wanted := collector.wanted(); len(wanted) > 0; wanted = collector.wanted() {
-		for fetched := range parallel.Map(slices.Values(wanted), Parallelism, func(id acdp.ID) *fetchedRecord { return t.fetch(budget, id) }) {
-			t.file(fetched)
+		for fetched := range parallel.Map(slices.Values(wanted), trust.Parallelism, func(id acdp.ID) *fetchedRecord { return t.fetch(budget, id) }) {
+			if t.file(fetched); fetched.record != nil && slices.Contains(roots, fetched.id) {
+				t.roots = append(t.roots, fetched.record)
+			}
 		}
+	}
+	for _, root := range t.roots {
+		t.addWithdrawnCopy(budget, root)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	options.TimedOut = options.TimedOut || budget.Err() != nil
 
-	trace := &Trace{Problems: t.problems}
+	trace := new(Trace)
 	if trace.Evidence, err = t.finish(); err != nil {
 		return nil, err
 	}
-	if trace.Chain, err = acdp.VerifyChain(roots, trace.Evidence, options.ChainOptions); err != nil {
-		return nil, err
-	}
-	for _, id := range t.retracted {
-		if !trace.Node(id).Latest.Retracted {
-			t.problems[id] = append(t.problems[id], fmt.Errorf("%w, says its registry, but no event proves it", acdp.ErrRetracted))
-		}
-	}
-	return trace, nil
+	trace.Chain, err = c.decider.VerifyChain(ctx, roots, trace.Evidence, options.ChainOptions, t.problems)
+	return trace, err
 }
 
 // A tracer is one run of Trace. Only fetch and what it calls run in parallel.
 type tracer struct {
 	*Client
 	searches sync.Map // of a vantage to the function that searches it once
-	renewed  sync.Map // of a revocationSearch to the sync.Once that outdates it
 
 	collector *collector
 	problems  map[acdp.ID][]error
 	documents did.Documents
 	outcomes  map[vantage]vantageOutcome
 	related   map[acdp.ID]*acdp.Unverified // revocations and successors
-	retracted []acdp.ID
+	roots     []*acdp.Record
 }
 
 // A fetchedRecord is all that the network has to say of one record.
@@ -96,7 +92,6 @@ type fetchedRecord struct {
 	problems []error
 
 	served    *acdp.Unverified
-	status    acdp.Status
 	documents []*did.Document
 
 	// These are only for a record that is authentic.
@@ -132,17 +127,10 @@ func (t *tracer) fetch(ctx context.Context, id acdp.ID) *fetchedRecord {
 	return f
 }
 
-func (t *tracer) fetchEnvelope(ctx context.Context, f *fetchedRecord) error {
-	text, err := t.readRecord(ctx, f.id)
-	if err != nil {
+func (t *tracer) fetchEnvelope(ctx context.Context, f *fetchedRecord) (err error) {
+	if f.served, err = t.source.Envelope(ctx, f.id); err != nil {
 		return err
 	}
-	if f.served, err = acdp.Parse(text); err != nil {
-		return err
-	}
-	envelope, _ := canon.Parse(text) // it has just parsed
-	f.status = acdp.Status(envelope.Get("registry_state").Get("status").Text())
-
 	// In a bundle, a key without a document reads as a forgery. An outage is none.
 	report := t.verifier.Authenticate(ctx, f.served)
 	if report.Authentic() == nil && acdp.OutcomeOf(report.Err()) == acdp.Undecided {
@@ -173,7 +161,7 @@ func (t *tracer) fetchProof(ctx context.Context, f *fetchedRecord) error {
 	if err != nil || !capabilities.Has(acdp.ProfileLog) {
 		return err
 	}
-	text, err := registries{t.Client}.InclusionProof(ctx, f.record)
+	text, err := t.source.InclusionProof(ctx, f.record)
 	if err != nil {
 		return err
 	}
@@ -191,17 +179,34 @@ func (t *tracer) fetchProof(ctx context.Context, f *fetchedRecord) error {
 
 // fetchSuccessor gets the only evidence of being superseded that a bundle can hold.
 func (t *tracer) fetchSuccessor(ctx context.Context, f *fetchedRecord) error {
-	if f.status != acdp.Superseded {
+	if f.served.Status() != acdp.Superseded {
 		return nil
 	}
-	versions, err := t.readLineage(ctx, f.id.Authority(), f.record.Lineage())
+	versions, err := t.source.Versions(ctx, f.id.Authority(), f.record.Lineage())
 	for _, version := range versions {
-		if version.Supersedes() == f.id && version.ID().Authority() == f.id.Authority() && t.verifier.Authenticate(ctx, version).Authentic() != nil {
+		if version.Supersedes() != f.id {
+			continue
+		}
+		if next := t.verifier.Authenticate(ctx, version).Authentic(); next != nil && next.Succeeds(f.record) {
 			f.successor = version
 			return nil
 		}
 	}
 	return cmp.Or(err, errors.New("the registry says that there is one, and does not show it"))
+}
+
+// addWithdrawnCopy lets the bundle show that a root is a copy of withdrawn content.
+// The decision reports a search for copies that did not finish.
+func (t *tracer) addWithdrawnCopy(ctx context.Context, root *acdp.Record) {
+	copies, _ := t.decider.WithdrawnCopies(ctx, root)
+	if len(copies) == 0 {
+		return
+	}
+	i := max(slices.IndexFunc(copies, func(other *acdp.Record) bool { return other.Status() == acdp.Retracted }), 0)
+	if fetched := t.fetch(ctx, copies[i].ID()); fetched.record != nil {
+		t.file(fetched)
+		delete(t.problems, fetched.id)
+	}
 }
 
 func (t *tracer) file(f *fetchedRecord) {
@@ -219,8 +224,8 @@ func (t *tracer) file(f *fetchedRecord) {
 	if f.record == nil {
 		return
 	}
-	if f.status == acdp.Retracted {
-		t.retracted = append(t.retracted, f.id)
+	if f.served.Status() == acdp.Retracted {
+		t.problems[f.id] = append(t.problems[f.id], trust.ErrSaidRetracted)
 	}
 	if f.successor != nil {
 		t.related[f.successor.ID()] = f.successor

@@ -29,11 +29,6 @@ type vantageOutcome struct {
 // searchOnce searches afresh, since the bundle will say when the search was made.
 func (t *tracer) searchOnce(ctx context.Context, at vantage) vantageSearch {
 	search, _ := t.searches.LoadOrStore(at, sync.OnceValue(func() vantageSearch {
-		for _, signer := range []string{at.producer, acdp.RegistryDID(at.authority)} {
-			cached := revocationSearch{at.authority, signer}
-			once, _ := t.renewed.LoadOrStore(cached, new(sync.Once))
-			once.(*sync.Once).Do(func() { t.revocations.outdate(cached) })
-		}
 		revocations, err := t.Revocations(ctx, at.authority, at.producer)
 		return vantageSearch{revocations, err, t.config.Now()}
 	}))

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -128,7 +129,25 @@ func (c *Client) sendOnce(ctx context.Context, request call) (answer, error) {
 		refusal = acdp.Errorf(acdp.CrossRegistryResolutionFailed, "HTTP status %d, without an ACDP error", response.StatusCode)
 	}
 	refusal.RetryAfter = c.retryAfter(response.Header.Get("Retry-After"))
-	return result, fmt.Errorf("the registry %s answered: %w", request.authority, refusal)
+	return result, &refusedError{request.authority, response.StatusCode, refusal}
+}
+
+// A refusedError is a registry's answer other than success.
+type refusedError struct {
+	authority string
+	status    int
+	refusal   *acdp.Error
+}
+
+func (e *refusedError) Error() string {
+	return fmt.Sprintf("the registry %s answered: %v", e.authority, e.refusal)
+}
+
+func (e *refusedError) Unwrap() error { return e.refusal }
+
+func lacksEndpoint(err error) bool {
+	refused, ok := errors.AsType[*refusedError](err)
+	return ok && slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}, refused.status)
 }
 
 func (r call) build(ctx context.Context) (*http.Request, error) {

@@ -21,6 +21,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/parallel"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 func TestALyingRegistry(t *testing.T) {
@@ -45,14 +46,14 @@ func TestALyingRegistry(t *testing.T) {
 		stage acdp.Stage
 		want  acdp.Outcome
 	}{
-		"no lie":         {nil, client.StageHistory, acdp.Passed},
+		"no lie":         {nil, trust.StageHistory, acdp.Passed},
 		"another record": {at(record, serving(s.Read(t, "", testregistry.Path(other)).Body)), acdp.StageSchema, acdp.Failed},
 		"a bare body":    {at(record, serving(s.Read(t, "", testregistry.Path(id)+"/body").Body)), acdp.StageSchema, acdp.Failed},
 		"no receipt":     {at(record, editing(func(e object) { delete(e, "registry_receipt") })), acdp.StageReceipt, acdp.Failed},
 		"another proof": {
 			at("/log/proof", serving(s.Read(t, "", "/log/proof?ctx_id="+url.QueryEscape(string(other))).Body)), acdp.StageLog, acdp.Failed,
 		},
-		"a refusal that sounds like a verdict": {at(record, refusing(acdp.InvalidSignature)), client.StageRetrieval, acdp.Undecided},
+		"a refusal that sounds like a verdict": {at(record, refusing(acdp.InvalidSignature)), trust.StageRetrieval, acdp.Undecided},
 		"no proof":                             {at("/log/proof", refusing(acdp.NotFound)), acdp.StageLog, acdp.Failed},
 		"a log that is down":                   {at("/log/proof", refusing(acdp.InternalError)), acdp.StageLog, acdp.Undecided},
 		"a hidden retraction":                  {inState(keepEvents(1, 2)), acdp.StageEvents, acdp.Failed},
@@ -62,7 +63,7 @@ func TestALyingRegistry(t *testing.T) {
 		"a malformed search":                   {at("/contexts/search", serving([]byte(`{"results":[]}`))), acdp.StageRevocation, acdp.Undecided},
 		"a search without end":                 {at("/contexts/search", serving([]byte(`{"matches":[],"next_cursor":""}`))), acdp.StageRevocation, acdp.Undecided},
 		"another name": {
-			at("/.well-known/acdp.json", editing(func(c object) { c["registry_did"] = "did:web:other.example" })), client.StageRetrieval, acdp.Undecided,
+			at("/.well-known/acdp.json", editing(func(c object) { c["registry_did"] = "did:web:other.example" })), trust.StageRetrieval, acdp.Undecided,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

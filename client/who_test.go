@@ -13,16 +13,17 @@ import (
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
-func wantSigners(t *testing.T, answer *client.Answer, signers ...*did.Signer) {
+func wantSigners(t *testing.T, answer *trust.Decision, signers ...*did.Signer) {
 	t.Helper()
 	var want []string
 	for _, signer := range signers {
 		want = append(want, signer.DID())
 	}
-	if slices.Sort(want); !slices.Equal(answer.Signers(), want) || answer.Incomplete != nil {
-		t.Errorf("got %v (%v), want %v", answer.Signers(), answer.Incomplete, want)
+	if slices.Sort(want); !slices.Equal(answer.Signers(), want) || answer.Incomplete() != nil {
+		t.Errorf("got %v (%v), want %v", answer.Signers(), answer.Incomplete(), want)
 	}
 }
 
@@ -56,8 +57,8 @@ func TestWhoCountsOnlyWhatStands(t *testing.T) {
 	c = s.client(client.Config{Network: client.Network{Routes: other.Routes()}})
 	question := client.Question{Artifact: artifact}
 	answer := c.Who(t.Context(), question)
-	if wantSigners(t, answer, twice, commenter); len(answer.Lineages) != 7 {
-		t.Errorf("%d lineages, want those that do not count too", len(answer.Lineages))
+	if wantSigners(t, answer, twice, commenter); len(answer.Lineages()) != 7 {
+		t.Errorf("%d lineages, want those that do not count too", len(answer.Lineages()))
 	}
 	question.Type, question.Registries = "acme:approval", []string{s.Authority(), other.Authority()}
 	wantSigners(t, c.Who(t.Context(), question), twice, elsewhere)
@@ -65,7 +66,7 @@ func TestWhoCountsOnlyWhatStands(t *testing.T) {
 	wantSigners(t, c.Who(t.Context(), question), elsewhere)
 
 	other.Close()
-	if answer := c.Who(t.Context(), question); answer.Incomplete == nil || answer.Signers() != nil {
+	if answer := c.Who(t.Context(), question); answer.Incomplete() == nil || answer.Signers() != nil {
 		t.Errorf("with a registry down: %+v", answer)
 	}
 }
@@ -96,7 +97,7 @@ func TestWhoScansWhereThereIsNoLookUp(t *testing.T) {
 	s.publicRecord(signer, acdp.Draft{})
 	s.tell(at("/.well-known/acdp.json", editing(func(c object) { delete(c, "kedge_anchor_lookup") })))
 
-	if answer := s.anonymous().Who(t.Context(), client.Question{Artifact: artifact}); !errors.Is(answer.Incomplete, client.ErrNoLookup) {
+	if answer := s.anonymous().Who(t.Context(), client.Question{Artifact: artifact}); !errors.Is(answer.Incomplete(), client.ErrNoLookup) {
 		t.Errorf("without signers: %+v", answer)
 	}
 	wantSigners(t, s.anonymous().Who(t.Context(), client.Question{Artifact: artifact, Signers: []string{signer.DID()}}), signer)

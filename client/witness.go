@@ -13,6 +13,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/cache"
 	"github.com/kedge-acdp/kedge/internal/parallel"
 )
 
@@ -36,8 +37,8 @@ type Quorum struct {
 	witnesses []reachableWitness
 	needed    int
 
-	cosignatures *memo[witnessedLog, *acdp.Cosignature]
-	proofs       *memo[[2]acdp.Tree, struct{}]
+	cosignatures *cache.Memo[witnessedLog, *acdp.Cosignature]
+	proofs       *cache.Memo[[2]acdp.Tree, struct{}]
 }
 
 type reachableWitness struct {
@@ -51,8 +52,8 @@ type witnessedLog struct{ witness, logID string }
 func (c *Client) NewQuorum(witnesses []Witness, needed int) (*Quorum, error) {
 	q := &Quorum{
 		client: c, needed: needed,
-		cosignatures: newMemo[witnessedLog, *acdp.Cosignature](cosignatureLifetime, c.config.Now),
-		proofs:       newMemo[[2]acdp.Tree, struct{}](time.Hour, c.config.Now),
+		cosignatures: cache.NewMemo[witnessedLog, *acdp.Cosignature](cosignatureLifetime, c.config.Now),
+		proofs:       cache.NewMemo[[2]acdp.Tree, struct{}](time.Hour, c.config.Now),
 	}
 	for _, witness := range witnesses {
 		if slices.ContainsFunc(q.witnesses, func(w reachableWitness) bool { return w.did == witness.DID }) {
@@ -150,16 +151,16 @@ func isConflict(err error) bool {
 // ask returns nil if a witness vouches for the first leaves of a tree: it cosigned
 // at least that many, in a tree that is proved to be of the same history.
 func (q *Quorum) ask(ctx context.Context, witness reachableWitness, authority string, tree acdp.Tree, leaves int64) error {
-	cosignature, err := q.cosignatures.get(ctx, witnessedLog{witness.did, tree.LogID}, func(ctx context.Context, _ *acdp.Cosignature) (*acdp.Cosignature, error) {
+	cosignature, err := q.cosignatures.Get(ctx, witnessedLog{witness.did, tree.LogID}, func(ctx context.Context) (*acdp.Cosignature, error) {
 		return q.fetchCosignature(ctx, witness, tree.LogID)
 	})
 	if err != nil {
 		return err
 	}
 	seen := cosignature.Tree()
-	_, err = q.proofs.get(ctx, [2]acdp.Tree{seen, tree}, func(ctx context.Context, none struct{}) (struct{}, error) {
+	_, err = q.proofs.Get(ctx, [2]acdp.Tree{seen, tree}, func(ctx context.Context) (struct{}, error) {
 		_, err := q.client.proveConsistent(ctx, authority, seen, tree)
-		return none, err
+		return struct{}{}, err
 	})
 	switch {
 	case isConflict(err):

@@ -32,6 +32,12 @@ func WithOperation(ctx context.Context, start time.Time) context.Context {
 	return context.WithValue(ctx, operationKey{}, start)
 }
 
+// WithNewOperation replaces an outer mark with the present time. It is for a caller
+// who has just changed what it is about to read.
+func WithNewOperation(ctx context.Context) context.Context {
+	return context.WithValue(ctx, operationKey{}, time.Now())
+}
+
 // OperationStart returns the time that [WithOperation] marked.
 func OperationStart(ctx context.Context) (time.Time, bool) {
 	start, ok := ctx.Value(operationKey{}).(time.Time)

@@ -1,11 +1,10 @@
 package explorer
 
 import (
-	"context"
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
+	"github.com/kedge-acdp/kedge/internal/format/attestation"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
@@ -16,8 +15,6 @@ type attestationView struct {
 	Server  string
 	IsPart  bool   // or in a format that this release does not know
 	Problem string // why the entry cannot be shown
-	// HasRetractedPart is set where the root is active, and yet approves nothing.
-	HasRetractedPart bool
 
 	Instructions []string
 	ToolCount    int
@@ -44,13 +41,11 @@ func (v *visit) attestation(report *acdp.Report) *attestationView {
 	if view.IsPart {
 		return view
 	}
-	parts := &authenticRecords{visit: v}
-	entry, err := attestation.Read(v.ctx, parts, root)
+	entry, err := attestation.Read(root, v.authentic)
 	if err != nil {
 		view.Problem = clip(explain(err), maxShortText)
 		return view
 	}
-	view.HasRetractedPart = parts.sawRetracted && root.IsCurrent()
 	view.describe(entry)
 	if view.Previous = root.Supersedes(); view.Previous == "" {
 		return view
@@ -64,28 +59,21 @@ func (v *visit) attestation(report *acdp.Report) *attestationView {
 }
 
 func (v *visit) release(id acdp.ID) (*toollock.Entry, error) {
-	records := &authenticRecords{visit: v}
-	root, err := records.Get(v.ctx, id)
+	root, err := v.authentic(id)
 	if err != nil {
 		return nil, err
 	}
-	return attestation.Read(v.ctx, records, root)
+	return attestation.Read(root, v.authentic)
 }
 
-// authenticRecords also gets records that no longer stand, as the parts of an
-// earlier release never do. A root names its parts by content hash.
-type authenticRecords struct {
-	*visit
-	sawRetracted bool
-}
-
-func (r *authenticRecords) Get(ctx context.Context, id acdp.ID) (*acdp.Record, error) {
-	served, err := r.get(id)
+// authentic also gets records that no longer stand, as the parts of an earlier
+// release never do. A root names its parts by content hash.
+func (v *visit) authentic(id acdp.ID) (*acdp.Record, error) {
+	served, err := v.get(id)
 	if err != nil {
 		return nil, err
 	}
-	r.sawRetracted = r.sawRetracted || served.Status == acdp.Retracted
-	return r.verifier.Authenticate(ctx, served.Unverified).Record()
+	return v.verifier.Authenticate(v.ctx, served.Unverified).Record()
 }
 
 func (a *attestationView) describe(entry *toollock.Entry) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
+	"github.com/kedge-acdp/kedge/internal/format/attestation"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 

@@ -1,55 +1,38 @@
 package explorer
 
 import (
-	"errors"
 	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
-// A standing is the one word that a page gives a record: an acdp.Status, or one of these.
-type standing string
+// A standing is a trust.Standing as a page shows it.
+type standing trust.Standing
 
-const (
-	revoked   standing = "revoked"
-	invalid   standing = "invalid"
-	undecided standing = "undecided"
-	replayed  standing = "replayed" // a copy of what its signer has withdrawn
-)
-
-// standingOf sums a report up. A no outranks a doubt, and a doubt the status.
-func standingOf(report *acdp.Report) standing {
-	switch err := report.Err(); {
-	case errors.Is(report.Check(acdp.StageRevocation).Err, acdp.ErrRevoked):
-		return revoked
-	case errors.Is(err, acdp.ErrRetracted):
-		return standing(acdp.Retracted)
-	case acdp.OutcomeOf(err) == acdp.Failed:
-		return invalid
-	case err != nil:
-		return undecided
-	}
-	return standing(report.Authentic().Status())
-}
+func standingOf(report *acdp.Report) standing { return standing(trust.StandingOf(report)) }
 
 // IsActive reports whether nothing speaks against the record.
 func (s standing) IsActive() bool { return s == standing(acdp.Active) }
 
 // Label is the text of the standing's badge.
 func (s standing) Label() string {
-	if s == revoked {
+	switch trust.Standing(s) {
+	case trust.Revoked:
 		return "key revoked"
+	case trust.NotInForce:
+		return "not in force"
 	}
 	return string(s)
 }
 
 // Tone is the class that colours the standing.
 func (s standing) Tone() string {
-	switch s {
-	case standing(acdp.Active):
+	switch trust.Standing(s) {
+	case trust.Standing(acdp.Active):
 		return "good"
-	case standing(acdp.Retracted), revoked, invalid:
+	case trust.Standing(acdp.Retracted), trust.Revoked, trust.Invalid, trust.NotInForce, trust.Forked:
 		return "bad"
 	}
 	return "warn"
@@ -65,8 +48,19 @@ type card struct {
 	ShowsWholeSigner             bool
 }
 
+// summarized is a record, verified or as the registry stores it.
+type summarized interface {
+	ID() acdp.ID
+	Title() string
+	Summary() string
+	Type() string
+	Agent() string
+	Version() int64
+	CreatedAt() time.Time
+}
+
 // newCard copies its texts, which would otherwise keep the whole body in memory.
-func newCard(e entry, s standing) *card {
+func newCard(e summarized, s standing) *card {
 	return &card{
 		ID: acdp.ID(strings.Clone(string(e.ID()))), Title: strings.Clone(e.Title()), Summary: strings.Clone(e.Summary()),
 		Type: strings.Clone(e.Type()), Signer: strings.Clone(e.Agent()),
@@ -75,15 +69,15 @@ func newCard(e entry, s standing) *card {
 }
 
 // card takes the registry's word for a record, which was verified when it was
-// stored, unless a key of its signer has been revoked: no status shows that.
+// stored, unless there is something that no status shows.
 func (v *visit) card(e entry) *card {
 	if known := v.cards[e.ID()]; known != nil {
 		return known
 	}
 	c := newCard(e, standing(e.Status))
-	if found, err := (ownRegistry{v}).Revocations(v.ctx, "", e.Agent()); len(found) > 0 || err != nil {
-		if s := standingOf(v.verifyID(e.ID())); s != undecided || e.Status != acdp.Retracted {
-			c.Standing = s
+	if v.decider.NeedsVerifying(v.ctx, e.Unverified, e.Status) {
+		if s := trust.StandingOf(v.decider.Verify(v.ctx, e.ID())); s != trust.Unknown || !e.Status.IsWithdrawn() {
+			c.Standing = standing(s)
 		}
 	}
 	v.cards[c.ID] = c

@@ -78,6 +78,8 @@ func (v *visit) checkpoint() (checkpoint *acdp.Checkpoint, err error) {
 	if err == nil {
 		checkpoint, err = v.verifier.VerifyCheckpoint(v.ctx, signed, v.registry.Authority())
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	v.failure = cmp.Or(v.failure, err)
 	return checkpoint, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // How much of a record its page shows. Its JSON has the rest.
@@ -71,7 +72,7 @@ func (v *visit) record() (page, error) {
 	if metadata := served.Metadata(); metadata.Len() > 0 {
 		r.Metadata = indented(metadata, maxLongText)
 	}
-	r.CutShort = v.cutShort
+	r.CutShort = v.isCutShort()
 	return page{template: "record", Title: served.Title(), Content: r}, nil
 }
 
@@ -98,8 +99,13 @@ func checksOf(report *acdp.Report) (checks []check) {
 }
 
 func reasonOf(report *acdp.Report) string {
-	switch standingOf(report) {
-	case invalid, undecided:
+	for _, stage := range []acdp.Stage{trust.StageCopies, trust.StageAttestation} {
+		if check := report.Check(stage); check.Outcome == acdp.Failed {
+			return explain(check.Err)
+		}
+	}
+	switch trust.StandingOf(report) {
+	case trust.Invalid, trust.Unknown:
 		return explain(report.Err())
 	}
 	return ""

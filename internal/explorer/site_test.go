@@ -18,7 +18,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp/attest"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 	"github.com/kedge-acdp/kedge/toollock"
 )
@@ -114,8 +114,8 @@ func (s *site) attest(name string, visibility acdp.Visibility, tools ...string) 
 	if err := c.LogIn(s.t.Context(), s.Authority()); err != nil {
 		s.t.Fatal(err)
 	}
-	release := attestation.Release{Name: name, Entry: entry, Visibility: visibility}
-	return must(attestation.Publisher{Client: c, Signer: s.signer}.Publish(s.t.Context(), release)).ID
+	release := attest.Release{Name: name, Entry: entry, Visibility: visibility}
+	return must(attest.Publisher{Client: c, Signer: s.signer}.Publish(s.t.Context(), release)).ID
 }
 
 func fileAnchor(content string) acdp.Anchor {

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 const (
@@ -31,46 +33,75 @@ type visit struct {
 	ctx      context.Context
 	request  *http.Request
 	registry *registry.Registry
-	verifier acdp.Verifier
+	verifier acdp.Verifier // to authenticate
+	decider  *trust.Decider
+	cards    map[acdp.ID]*card
 
+	mu     sync.Mutex // the decider reads in parallel
 	budget int
 	// cutShort is set once a read was refused for the budget, and failure once the
 	// registry has failed. A section that gets an error only has to leave things out.
 	cutShort bool
 	failure  error
-
-	cards       map[acdp.ID]*card
-	revocations map[string]foundRevocations // by signer
 }
 
 func newVisit(reg *registry.Registry, r *http.Request) *visit {
 	v := &visit{
 		ctx: did.WithOperation(r.Context(), time.Now()), request: r, registry: reg, verifier: reg.Verifier(),
-		budget: readBudget, cards: map[acdp.ID]*card{}, revocations: map[string]foundRevocations{},
+		budget: readBudget, cards: map[acdp.ID]*card{},
 	}
 	v.verifier.Resolver = newPageResolver(v.verifier.Resolver, reg.DID())
-	v.verifier.Registries = ownRegistry{v}
+	v.decider = trust.New(trust.Config{
+		Source: meteredSource{reg.Source(registry.Anonymous), v.verifier.Resolver, v}, Default: reg.Authority(), Now: v.verifier.Now,
+	})
 	return v
 }
 
 func (v *visit) run(build func(*visit) (page, error)) (page, error) {
 	p, err := build(v)
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	return p, cmp.Or(v.failure, err)
 }
 
 // read makes one call to the registry, which returns how many bytes it got.
 func (v *visit) read(call func() (size int, err error)) error {
+	if err := v.spend(callCost); err != nil {
+		return err
+	}
+	size, err := call()
+	v.mu.Lock()
+	v.budget -= size
+	v.mu.Unlock()
+	return v.noteFailure(err)
+}
+
+func (v *visit) spend(cost int) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	if v.budget <= 0 {
 		v.cutShort = true
 		return errBudgetSpent
 	}
-	size, err := call()
-	v.budget -= callCost + size
-	if err != nil && acdp.CodeOf(err) == "" {
-		v.failure = cmp.Or(v.failure, err)
-		return errOwnFailure
+	v.budget -= cost
+	return nil
+}
+
+func (v *visit) isCutShort() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.cutShort
+}
+
+// noteFailure keeps a failure of the registry itself off the page.
+func (v *visit) noteFailure(err error) error {
+	if err == nil || acdp.CodeOf(err) != "" {
+		return err
 	}
-	return err
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.failure = cmp.Or(v.failure, err)
+	return errOwnFailure
 }
 
 // An entry is a stored record, with the status that the registry gives it.
@@ -113,16 +144,5 @@ func (v *visit) search(query registry.Query) (*registry.Page, error) {
 
 // verify runs every check on a record from get.
 func (v *visit) verify(served entry) *acdp.Report {
-	return v.verifier.VerifyServed(v.ctx, served.Unverified, acdp.Asked{Authority: v.registry.Authority(), ID: served.ID()})
-}
-
-// verifyID fetches a record and runs every check on it.
-func (v *visit) verifyID(id acdp.ID) *acdp.Report {
-	served, err := v.get(id)
-	if err != nil {
-		report := new(acdp.Report)
-		report.Add(acdp.StageSchema, err, "")
-		return report
-	}
-	return v.verify(served)
+	return v.decider.VerifyListed(v.ctx, trust.Listing{Match: acdp.Match{ID: served.ID()}, Document: served.Unverified})
 }

@@ -8,12 +8,12 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
-	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 const (
-	maxVouchers     = 50 // records that one answer verifies
+	maxShownRecords = 50 // of each kind in an answer
 	maxOtherSchemes = 5
 )
 
@@ -25,6 +25,7 @@ type whoPage struct {
 
 type whoAnswer struct {
 	Artifact           anchor.Digest
+	Verdict            trust.Verdict
 	Signers            int // distinct ones, of Standing
 	Standing, Lapsed   []*card
 	HasMore, Undecided bool
@@ -64,18 +65,31 @@ func parseArtifact(text string) (anchor.Digest, error) {
 }
 
 func (v *visit) answer(artifact anchor.Digest, kind, signer string) (*whoAnswer, error) {
-	query := registry.Query{
-		AnchorHash: artifact.Hash, AnchorScheme: artifact.Scheme, Type: kind, Agent: signer,
-		Status: registry.AnyStatus, Limit: maxVouchers,
-	}
-	found, err := v.search(query)
-	if err != nil {
+	policy := trust.SignedBy(strings.Fields(signer)...)
+	policy.Type, policy.Artifacts = kind, []anchor.Digest{artifact}
+	if err := policy.Validate(); err != nil {
 		return nil, err
 	}
-	answer := &whoAnswer{Artifact: artifact, HasMore: found.Next != "", IsDecisive: kind != "" && signer != "", Command: v.whoCommand(query)}
-	v.examine(answer, found.Matches)
-	answer.OtherSchemes = v.otherSchemes(artifact)
+	answer := &whoAnswer{Artifact: artifact, IsDecisive: kind != "" && signer != "", Command: v.whoCommand(policy), OtherSchemes: v.otherSchemes(artifact)}
+	answer.show(v.decider.Gate(v.ctx, policy))
 	return answer, nil
+}
+
+func (a *whoAnswer) show(decision *trust.Decision) {
+	a.Verdict, a.Signers, a.Undecided = decision.Verdict(), len(decision.Signers()), decision.Incomplete() != nil
+	for _, result := range slices.Backward(decision.Results()) {
+		list := &a.Lapsed
+		if result.Err() == nil {
+			list = &a.Standing
+		}
+		if len(*list) == maxShownRecords {
+			a.HasMore = true
+			continue
+		}
+		c := newCard(result.Authentic(), standingOf(result.Report))
+		c.ShowsWholeSigner = true // the signer is the answer
+		*list = append(*list, c)
+	}
 }
 
 func (v *visit) otherSchemes(artifact anchor.Digest) (schemes []string) {
@@ -90,39 +104,14 @@ func (v *visit) otherSchemes(artifact anchor.Digest) (schemes []string) {
 	return schemes
 }
 
-// examine verifies the records, and lets package client say which of them count.
-func (v *visit) examine(answer *whoAnswer, matches []entry) {
-	reports := make([]*acdp.Report, len(matches))
-	for i, match := range matches {
-		reports[i] = v.verifyID(match.ID())
+func (v *visit) whoCommand(policy trust.Policy) command {
+	artifact := policy.Artifacts[0]
+	words := []string{"who", strings.TrimPrefix(artifact.Scheme+"="+artifact.Hash, anchor.File{}.Name()+"=")}
+	if policy.Type != "" {
+		words = append(words, "--type", policy.Type)
 	}
-	verdict := client.NewAnswer(reports)
-	answer.Signers, answer.Undecided = len(verdict.Signers()), verdict.Incomplete != nil
-	counts := map[acdp.ID]bool{}
-	for _, voucher := range slices.Concat(verdict.Lineages...) {
-		counts[voucher.Record.ID()] = voucher.Err == nil
-	}
-	for i, match := range matches {
-		c := newCard(match, standingOf(reports[i]))
-		c.ShowsWholeSigner = true // the signer is the answer
-		if counts[c.ID] {
-			answer.Standing = append(answer.Standing, c)
-			continue
-		}
-		if c.Standing.IsActive() {
-			c.Standing = replayed
-		}
-		answer.Lapsed = append(answer.Lapsed, c)
-	}
-}
-
-func (v *visit) whoCommand(query registry.Query) command {
-	words := []string{"who", strings.TrimPrefix(query.AnchorScheme+"="+query.AnchorHash, anchor.File{}.Name()+"=")}
-	if query.Type != "" {
-		words = append(words, "--type", query.Type)
-	}
-	if query.Agent != "" {
-		words = append(words, "--signer", query.Agent)
+	for _, signer := range policy.Signers {
+		words = append(words, "--signer", signer)
 	}
 	return v.command(words...)
 }

@@ -26,17 +26,17 @@ func TestWhoCountsOnlyWhatStands(t *testing.T) {
 	s.event(s.signer, withdrawn, acdp.Retraction, "")
 	page = s.open(whoPath(file)).says("1 signer has")
 	page.first("#standing").has(2, "li").omits("Approved")
-	page.first("#lapsed").says("Approved replayed", "Approved retracted")
+	page.first("#lapsed").has(2, ".bad").omits("Scanned")
 	s.open(whoPath(file)+"&type=acme:approval&signer="+s.signer.DID()).
 		says("No record of it stands any more", "--type acme:approval --signer "+s.signer.DID()).omits("Scanned")
 }
 
-func TestWhoGivesNoCountForPartOfTheRecords(t *testing.T) {
+func TestWhoAnswersForMoreRecordsThanItShows(t *testing.T) {
 	s := newSite(t, testregistry.Options{})
 	for i := range 51 {
 		s.publish(acdp.Draft{Title: fmt.Sprint("Scan ", i), Anchors: fileAnchors(1)})
 	}
-	page := s.open(whoPath(fileAnchors(1)[0])).says("Too many records").omits("1 signer")
+	page := s.open(whoPath(fileAnchors(1)[0])).says("1 signer has", "Only the newest are shown")
 	page.first("#standing").has(50, "li")
 	s.open(page.link("list them all")).says("Scan 50")
 }

@@ -176,8 +176,11 @@ func newFork(head Head, served *acdp.Checkpoint, proof []byte, cause error) erro
 	return &Fork{Evidence: evidence, cause: cause}
 }
 
+// Is makes every Fork an acdp.ErrFork.
+func (f *Fork) Is(target error) bool { return target == acdp.ErrFork }
+
 func (f *Fork) Error() string {
-	message := "the registry has rewritten its history: " + f.cause.Error()
+	message := acdp.ErrFork.Error() + ": " + f.cause.Error()
 	if f.Path != "" {
 		message += "; the evidence is in " + f.Path
 	}

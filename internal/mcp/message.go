@@ -94,24 +94,13 @@ func Parse(line []byte) (Frame, error) {
 	return frame, nil
 }
 
-// Names that decide what a message means.
-var (
-	envelopeNames = []string{"jsonrpc", "id", "method", "params", "result", "error"}
-	paramsNames   = []string{"name", "arguments", "_meta", "cursor", "taskId"}
-	resultNames   = []string{
-		"tools", "nextCursor", "instructions", "content", "structuredContent", "isError", "resultType", "_meta", "result",
-	}
-	judgedMethods = []string{MethodInitialize, MethodDiscover, MethodListTools, MethodCallTool}
-)
+var judgedMethods = []string{MethodInitialize, MethodDiscover, MethodListTools, MethodCallTool}
 
 // ParseMessage is Parse for one message that is already parsed as JSON.
 func ParseMessage(value canon.Value) (Message, error) {
 	method := value.Get("method")
 	m := Message{Value: value, Method: method.Text(), ID: value.Get("id"), Params: value.Get("params"), Result: value.Get("result")}
-	if err := errors.Join(
-		jsonrpc.CheckMembers(value, envelopeNames...), jsonrpc.CheckMembers(m.Params, paramsNames...),
-		CheckResult(m.Result), jsonrpc.CheckSpelling(m.Method, judgedMethods...),
-	); err != nil {
+	if err := errors.Join(jsonrpc.CheckMessage(value), jsonrpc.CheckSpelling(m.Method, judgedMethods...)); err != nil {
 		return m, err
 	}
 	isResponse := m.Result.Exists() || value.Get("error").Exists()
@@ -126,9 +115,6 @@ func ParseMessage(value canon.Value) (Message, error) {
 	}
 	return m, nil
 }
-
-// CheckResult refuses a result with a member that could be taken for another.
-func CheckResult(result canon.Value) error { return jsonrpc.CheckMembers(result, resultNames...) }
 
 // A Guess is what a lenient parser makes of a refused message. It serves only
 // to tell whoever waits for that message that it will not come.

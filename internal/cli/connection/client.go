@@ -1,12 +1,15 @@
 package connection
 
 import (
-	"context"
+	"errors"
+	"fmt"
 	"path/filepath"
 
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/cli/identity"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // Client returns a client that logs in only when a registry withholds something.
@@ -15,6 +18,18 @@ func (o *Options) Client() (*client.Client, error) { return newClient(o.Config()
 
 // QuietClient is Client for when nobody should be asked.
 func (o *Options) QuietClient() (*client.Client, error) { return newClient(o.QuietConfig()) }
+
+// ListingClient is QuietClient for a command that only shows records, and decides
+// nothing. With a locked key it lists the public ones, and says so.
+func (o *Options) ListingClient() (*client.Client, error) {
+	return newClient(o.config(func() (*did.Signer, error) {
+		signer, err := o.user.QuietSigner()
+		if errors.Is(err, identity.ErrLocked) {
+			return nil, fmt.Errorf("%w: %w", client.ErrAnonymous, err)
+		}
+		return signer, err
+	}))
+}
 
 // Config is the configuration of Client, for a command that adds to it.
 func (o *Options) Config() (client.Config, error) { return o.config(o.user.Signer) }
@@ -37,7 +52,8 @@ func (o *Options) config(login func() (*did.Signer, error)) (client.Config, erro
 	token, err := o.user.Token()
 	config := client.Config{
 		Token:     token,
-		Login:     login,
+		Login:     o.orAnonymous(login),
+		Memory:    Memory(),
 		Network:   network,
 		LogFolder: filepath.Join(userfile.DataFolder(), "logs"),
 		Notify:    o.console.Note,
@@ -48,20 +64,39 @@ func (o *Options) config(login func() (*did.Signer, error)) (client.Config, erro
 	return config, err
 }
 
-// LogInToList logs in where a key is usable without asking, since a listing
-// silently leaves out what an anonymous reader may not see.
-func (o *Options) LogInToList(ctx context.Context, c *client.Client, authority string) {
-	if o.user.HasToken() && authority == c.Authority() {
-		return
-	}
-	if _, err := c.Capabilities(ctx, authority); err != nil {
-		return // the listing reports it
-	}
-	_, err := o.user.QuietSigner()
-	if err == nil {
-		err = c.LogIn(ctx, authority)
-	}
+// DeciderAcross returns a decider that asks the registries at these URLs as well as
+// --registry, and asks the user nothing.
+func (o *Options) DeciderAcross(urls []string) (*trust.Decider, error) {
+	config, err := o.QuietConfig()
 	if err != nil {
-		o.console.Note("public records only: " + err.Error())
+		return nil, err
+	}
+	authorities := make([]string, 1+len(urls))
+	for i, url := range append([]string{o.registry}, urls...) {
+		if config.Network, authorities[i], err = config.Network.WithRegistry(url); err != nil {
+			return nil, err
+		}
+	}
+	c, err := client.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return c.Decider().Also(authorities...), nil
+}
+
+// Memory holds the withdrawals that this machine has seen.
+func Memory() trust.Memory {
+	return client.MemoryIn(filepath.Join(userfile.DataFolder(), "withdrawals"))
+}
+
+// orAnonymous makes a user who has never made a key an anonymous reader, and not one
+// whose login failed.
+func (o *Options) orAnonymous(login func() (*did.Signer, error)) func() (*did.Signer, error) {
+	return func() (*did.Signer, error) {
+		signer, err := login()
+		if errors.Is(err, identity.ErrNoKey) && !o.user.NamesKey() {
+			return nil, fmt.Errorf("%w: %w", client.ErrAnonymous, err)
+		}
+		return signer, err
 	}
 }

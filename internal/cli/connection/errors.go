@@ -8,6 +8,7 @@ import (
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/safehttp"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // ReadError gives the failure of a read its exit code and its likely fix.
@@ -33,6 +34,12 @@ func WithFix(err error) error {
 	switch {
 	case unreachable != nil && unreachable.Authority == "localhost":
 		err = exit.WithFix(err, "start one with kedge serve, or name another with --registry URL")
+	case errors.Is(err, acdp.ErrClock):
+		return exit.WithFix(err, "if this machine's clock is wrong, set it and try again")
+	case errors.Is(err, trust.ErrLoginFailed) && exit.FixOf(err) != "":
+		return err
+	case errors.Is(err, trust.ErrLoginFailed):
+		return exit.WithFix(err, "records that are not public may be missing until the login works")
 	case errors.Is(err, client.ErrAnonymous):
 		return exit.WithFix(err, "a record that is not public needs the key of its producer or its audience: see --key and --passphrase-file")
 	case errors.Is(err, acdp.ErrOtherRegistry):

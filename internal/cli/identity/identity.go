@@ -22,6 +22,12 @@ import (
 	"github.com/kedge-acdp/kedge/keyfile"
 )
 
+// Why a user cannot sign, short of a fault.
+var (
+	ErrNoKey  = errors.New("no key")
+	ErrLocked = errors.New("needs its passphrase")
+)
+
 // A User is whoever runs the command, as the identity flags describe them.
 type User struct {
 	console *console.Console
@@ -103,7 +109,7 @@ func (u *User) LoadKey(path string) (crypto.Signer, error) {
 func ReadKeyFile(path string) (*keyfile.File, error) {
 	file, err := keyfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, exit.WithFix(fmt.Errorf("no key at %s: %w", path, fs.ErrNotExist), "make one with kedge keygen, or name another with --key FILE")
+		return nil, exit.WithFix(fmt.Errorf("%w at %s: %w", ErrNoKey, path, fs.ErrNotExist), "make one with kedge keygen, or name another with --key FILE")
 	}
 	return file, err
 }
@@ -123,7 +129,7 @@ func (u *User) unlockKey(path string, file *keyfile.File, mayPrompt bool) (key c
 		return nil, exit.WithFix(fmt.Errorf("%s is a public key, and ssh-agent does not hold its private key", path),
 			"pass the private key with --key, or load it with ssh-add")
 	case errors.Is(err, keyfile.ErrLocked) && !mayPrompt:
-		return nil, exit.WithFix(fmt.Errorf("the key %s needs its passphrase", path),
+		return nil, exit.WithFix(fmt.Errorf("the key %s %w", path, ErrLocked),
 			"pass --passphrase-file FILE, or load the key with ssh-add")
 	case errors.Is(err, keyfile.ErrLocked):
 		key, err = decryptAtPrompt(path, file)

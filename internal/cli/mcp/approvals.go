@@ -12,8 +12,8 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
 	"github.com/kedge-acdp/kedge/toollock"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // attestationFlags take approvals from a registry instead of the lock.
@@ -37,13 +37,16 @@ func (f *attestationFlags) check(cmd *cobra.Command) error {
 	return cmdline.CheckDIDs("signer", f.signers...)
 }
 
-func followAttestation(flags attestationFlags, newClient func() (*client.Client, error)) (*attestation.Follower, error) {
+func followAttestation(flags attestationFlags, newClient func() (*client.Client, error)) (*trust.Follower, error) {
 	ref, err := cmdline.ParseReference(flags.reference)
 	if err != nil {
 		return nil, err
 	}
 	c, err := newClient()
-	return &attestation.Follower{Client: c, Signers: flags.signers, ID: ref.ID, Lineage: ref.Lineage}, err
+	if err != nil {
+		return nil, err
+	}
+	return c.Decider().Follow(trust.Policy{Signers: flags.signers}, trust.AttestationRef{ID: ref.ID, Lineage: ref.Lineage, Authority: c.Authority()}), nil
 }
 
 func readAttestedEntry(ctx context.Context, conn *connection.Options, flags attestationFlags) (*toollock.Entry, error) {
@@ -52,14 +55,7 @@ func readAttestedEntry(ctx context.Context, conn *connection.Options, flags atte
 		return nil, err
 	}
 	entry, err := follower.Fetch(ctx)
-	return entry, attestationError(err)
-}
-
-func attestationError(err error) error {
-	if err == nil || attestation.IsOutage(err) {
-		return connection.ReadError(err)
-	}
-	return exit.No.Because(err)
+	return entry, connection.ReadError(err)
 }
 
 // followLock returns a function that reads a server's entry, again only when

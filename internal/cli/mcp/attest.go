@@ -12,13 +12,13 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp/attest"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 )
 
 func attestCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
 	var (
-		release          attestation.Release
+		release          attest.Release
 		lock, supersedes string
 	)
 	cmd := &cobra.Command{
@@ -56,7 +56,7 @@ The record carries every definition, and publishing is permanent.`,
 	return cmd
 }
 
-func attestRelease(stdio *console.Console, user *identity.User, conn *connection.Options, cmd *cobra.Command, release attestation.Release) error {
+func attestRelease(stdio *console.Console, user *identity.User, conn *connection.Options, cmd *cobra.Command, release attest.Release) error {
 	signer, err := user.Signer()
 	if err != nil {
 		return err
@@ -68,12 +68,8 @@ func attestRelease(stdio *console.Console, user *identity.User, conn *connection
 	if err != nil {
 		return err
 	}
-	// An earlier attestation may be private, and a search would not say that it hides one.
-	if err := c.LogIn(cmd.Context(), c.Authority()); err != nil && release.Visibility != acdp.Public {
-		return connection.WriteError(err)
-	}
 	bar := stdio.Stderr.Progress("Publishing", -1)
-	publisher := attestation.Publisher{Client: c, Signer: signer, Progress: func(done, total int) {
+	publisher := attest.Publisher{Client: c, Signer: signer, Progress: func(done, total int) {
 		bar.ChangeMax(total)
 		_ = bar.Set(done)
 	}}
@@ -87,7 +83,7 @@ func attestRelease(stdio *console.Console, user *identity.User, conn *connection
 	return connection.WriteError(err)
 }
 
-func printAttested(stdio *console.Console, attested *attestation.Attested, name, signer string) error {
+func printAttested(stdio *console.Console, attested *attest.Attested, name, signer string) error {
 	if stdio.JSON {
 		return stdio.PrintJSON(map[string]any{
 			"ctx_id": attested.ID, "lineage_id": attested.Lineage, "version": attested.Version,

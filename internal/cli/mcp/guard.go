@@ -22,7 +22,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
-	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/toollock"
@@ -41,7 +41,7 @@ type guardFlags struct {
 	refresh, maxAge time.Duration
 
 	record     bool
-	recorder   toolresult.Recorder
+	rec        recorder.Recorder
 	secretArgs []int
 }
 
@@ -50,7 +50,7 @@ var recordFlags = []string{"visibility", "audience", "embed", "fail-closed", "pu
 func (f *guardFlags) register(cmd *cobra.Command) {
 	lockFlag(cmd, &f.lock)
 	f.attested.register(cmd)
-	flags, r := cmd.Flags(), &f.recorder
+	flags, r := cmd.Flags(), &f.rec
 	flags.DurationVar(&f.refresh, "refresh", 0, "how often to read the approvals again (default 1s for a lock, 10s for an attestation)")
 	flags.DurationVar(&f.maxAge, "max-age", 15*time.Minute, "block all tools when the registry has not confirmed the attestation for this long")
 	flags.BoolVar(&f.record, "record", false, "publish a signed record of each result")
@@ -68,7 +68,7 @@ func (f *guardFlags) check(cmd *cobra.Command) error {
 			return fmt.Errorf("--%s needs --record", name)
 		}
 	}
-	if f.refresh < 0 || f.recorder.Timeout <= 0 {
+	if f.refresh < 0 || f.rec.Timeout <= 0 {
 		return errors.New("--refresh and --publish-timeout must be more than zero")
 	}
 	if f.attested.reference != "" && f.maxAge <= f.refresh || f.maxAge <= 0 {
@@ -78,8 +78,8 @@ func (f *guardFlags) check(cmd *cobra.Command) error {
 }
 
 func (f *guardFlags) checkTools(isApproved func(tool string) bool) error {
-	for _, tool := range slices.Concat(f.recorder.FailClosed, f.recorder.Embed) {
-		if tool != toolresult.AllTools && !isApproved(tool) {
+	for _, tool := range slices.Concat(f.rec.FailClosed, f.rec.Embed) {
+		if tool != recorder.AllTools && !isApproved(tool) {
 			return exit.WithFix(fmt.Errorf("--fail-closed or --embed names %q, and no approved tool has that name", tool),
 				"spell the tool as its server does, with one flag for each tool, or pass '*' for all")
 		}
@@ -205,21 +205,21 @@ func attestedApprovals(ctx context.Context, user *identity.User, conn *connectio
 	approvals := &guard.Approvals{
 		Fetch: follower.Fetch, Interval: cmp.Or(flags.refresh, min(attestationRefresh, flags.maxAge/3)), MaxAge: flags.maxAge, Now: time.Now,
 	}
-	return approvals, attestationError(approvals.Refresh(ctx))
+	return approvals, connection.ReadError(approvals.Refresh(ctx))
 }
 
-func newRecorder(user *identity.User, conn *connection.Options, flags *guardFlags, target mcp.Target) (_ *toolresult.Recorder, err error) {
-	recorder := flags.recorder
-	if recorder.Signer, err = user.QuietSigner(); err != nil {
+func newRecorder(user *identity.User, conn *connection.Options, flags *guardFlags, target mcp.Target) (_ *recorder.Recorder, err error) {
+	rec := flags.rec
+	if rec.Signer, err = user.QuietSigner(); err != nil {
 		return nil, err
 	}
-	if recorder.Client, err = conn.QuietClient(); err != nil {
+	if rec.Client, err = conn.QuietClient(); err != nil {
 		return nil, err
 	}
-	if recorder.Endpoint, err = toolresult.NewEndpoint(target, flags.secretArgs); err != nil {
+	if rec.Endpoint, err = recorder.NewEndpoint(target, flags.secretArgs); err != nil {
 		return nil, fmt.Errorf("--secret-arg: %w", err)
 	}
-	return &recorder, recorder.Check()
+	return &rec, rec.Check()
 }
 
 func runGuard(ctx context.Context, stdio *console.Console, config guard.Config) error {

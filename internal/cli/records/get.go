@@ -3,15 +3,14 @@ package records
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // GetCommand returns kedge get.
@@ -36,7 +35,7 @@ A retracted record is still printed, with exit code 1.`,
 				return err
 			}
 			report := ref.Verify(cmd.Context(), c)
-			if err := flawOf(report); err != nil {
+			if err := trust.FlawOf(report); err != nil {
 				return connection.ReadError(err)
 			}
 			if err := printSigned(stdio, report.Authentic().JSON()); err != nil {
@@ -45,18 +44,6 @@ A retracted record is still printed, with exit code 1.`,
 			return connection.ReadError(report.Err())
 		},
 	}
-}
-
-// flawOf returns why a record must not be shown. A retraction is no such reason:
-// it is part of what is shown.
-func flawOf(report *acdp.Report) error {
-	others := new(acdp.Report)
-	for _, check := range report.Checks() {
-		if !errors.Is(check.Err, acdp.ErrRetracted) {
-			others.Add(check.Stage, check.Err, "")
-		}
-	}
-	return others.Err()
 }
 
 // printSigned prints canonical JSON: indented for a terminal, and otherwise on one

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -37,19 +38,18 @@ The argument is the ctx_id of any version, or a lineage_id at --registry.`,
 				}
 				authority, ref.Lineage = ref.ID.Authority(), report.Authentic().Lineage()
 			}
-			conn.LogInToList(ctx, c, authority)
+			if c, err = conn.ListingClient(); err != nil {
+				return err
+			}
 			versions, err := c.Lineage(ctx, authority, ref.Lineage)
 			if err == nil && len(versions) == 0 {
 				err = errors.New("the registry shows no version of this lineage")
-			}
-			if err != nil {
-				return connection.ReadError(err)
 			}
 			listing := newListing(stdio)
 			for _, version := range versions {
 				listing.add(version)
 			}
-			return listing.close()
+			return cmp.Or(listing.close(), connection.ReadError(err))
 		},
 	}
 }

@@ -6,10 +6,10 @@ import (
 	"text/tabwriter"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // A recordSummary is a verified record in one line of JSON.
@@ -49,8 +49,8 @@ func newListing(stdio *console.Console) *recordListing {
 }
 
 // add prints a record, or says why it leaves it out.
-func (l *recordListing) add(result client.Result) {
-	if err := flawOf(result.Report); err != nil {
+func (l *recordListing) add(result trust.Result) {
+	if err := trust.FlawOf(result.Report); err != nil {
 		l.stdio.Note(fmt.Sprintf("left out %s: %v", result.ID, err))
 		l.code = l.code.Worse(exit.ForVerdict(err))
 		return
@@ -64,7 +64,7 @@ func (l *recordListing) add(result client.Result) {
 	if l.shown == 1 {
 		l.row("CTX_ID", "VERSION", "STATUS", "CREATED", "TYPE", "SIGNER", "TITLE")
 	}
-	l.row(string(record.ID()), fmt.Sprint(record.Version()), string(record.Status()), shortTime(record),
+	l.row(string(record.ID()), fmt.Sprint(record.Version()), string(trust.StandingOf(result.Report)), shortTime(record),
 		record.Type(), record.Agent(), record.Title())
 	// A table is held in memory until it is aligned.
 	if l.shown%1000 == 0 {

@@ -108,11 +108,11 @@ func publish(ctx context.Context, stdio *console.Console, conn *connection.Optio
 		return exit.WithFix(err, "the record may have been stored; the same command will print its ctx_id, and store nothing twice")
 	}
 	if err != nil {
-		return connection.WriteError(err)
+		return connection.WriteError(withPublishFix(err))
 	}
 	switch {
 	case published.Replayed:
-		noteReplay(ctx, stdio, c, published)
+		stdio.Note("already published: this is the earlier record, from " + acdp.FormatTime(published.CreatedAt))
 	case request.Visibility() == acdp.Private && request.Audience() == nil:
 		stdio.Note("the record is private: only its producer can read it")
 	}
@@ -130,10 +130,14 @@ func publish(ctx context.Context, stdio *console.Console, conn *connection.Optio
 	return stdio.PrintJSON(result)
 }
 
-func noteReplay(ctx context.Context, stdio *console.Console, c *client.Client, published *client.Published) {
-	message := "already published: this is the earlier record, from " + acdp.FormatTime(published.CreatedAt)
-	if record := c.Verify(ctx, published.ID).Authentic(); record != nil && !record.IsCurrent() {
-		message += ", and it is now " + string(record.Status())
+func withPublishFix(err error) error {
+	switch withdrawn, ok := errors.AsType[*client.WithdrawnError](err); {
+	case !ok:
+		return err
+	case withdrawn.Status == acdp.Retracted:
+		return exit.WithFix(err, "to stand by it again, run kedge republish %s", withdrawn.ID)
+	case withdrawn.Status == acdp.Superseded:
+		return exit.WithFix(err, "to return to it, publish it as a new version: kedge lineage %s shows the newest", withdrawn.ID)
 	}
-	stdio.Note(message)
+	return exit.WithFix(err, "change the content, or undo its retraction with kedge republish CTX_ID")
 }

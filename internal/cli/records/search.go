@@ -36,11 +36,10 @@ standard error and left out, and decides the exit code.`,
 			if query.Limit < 0 {
 				return errors.New("--limit must not be negative")
 			}
-			c, err := conn.QuietClient()
+			c, err := conn.ListingClient()
 			if err != nil {
 				return err
 			}
-			conn.LogInToList(cmd.Context(), c, c.Authority())
 			listing := newListing(stdio)
 			for result, err := range c.Search(cmd.Context(), query) {
 				if err != nil {

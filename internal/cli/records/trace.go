@@ -19,6 +19,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // chainFlags are the options that trace shares with verify, for a bundle.
@@ -127,8 +128,8 @@ func runTrace(stdio *console.Console, conn *connection.Options, cmd *cobra.Comma
 		return err
 	}
 
-	view := chainView{stdio: stdio, Chain: trace.Chain, asOf: flags.asOf, problems: trace.Problems}
-	code, conclusion := view.conclude()
+	view := chainView{stdio: stdio, Chain: trace.Chain, asOf: flags.asOf}
+	code, conclusion := exit.ForVerdict(trace.Decision().Err()), view.conclusion()
 	switch {
 	case stdio.JSON:
 		stdio.Stdout.Line("%s", trace.JSON())
@@ -145,10 +146,7 @@ func runTrace(stdio *console.Console, conn *connection.Options, cmd *cobra.Comma
 	if err := saveBundle(stdio, flags.bundlePath, trace); err != nil {
 		return err
 	}
-	if code == exit.Yes {
-		return nil
-	}
-	return code
+	return code.Err()
 }
 
 // explainTrace gives the first likely fix, and the problems if the output lacks them.
@@ -169,6 +167,13 @@ func explainTrace(stdio *console.Console, trace *client.Trace, listProblems bool
 	}
 }
 
+// mayLackEvidence reports a problem other than a withdrawal, which is evidence itself.
+func mayLackEvidence(trace *client.Trace) bool {
+	return slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(trace.Problems))...), func(problem error) bool {
+		return !errors.Is(problem, acdp.ErrRetracted) || errors.Is(problem, trust.ErrSaidRetracted)
+	})
+}
+
 func saveBundle(stdio *console.Console, path string, trace *client.Trace) error {
 	if path == "" {
 		return nil
@@ -179,7 +184,7 @@ func saveBundle(stdio *console.Console, path string, trace *client.Trace) error 
 		return exit.WithFix(fmt.Errorf("%s is not replaced, because it is not a bundle", path), "give --bundle another name")
 	}
 	// What is there may be the only evidence left of a registry that is gone.
-	if exists && (len(trace.Problems) > 0 || trace.Control == "timeout") {
+	if exists && (mayLackEvidence(trace) || trace.Control == "timeout") {
 		return exit.WithFix(fmt.Errorf("%s is not replaced, because this trace had problems and may hold less evidence", path), "give --bundle another name")
 	}
 	mode := os.FileMode(0o644)

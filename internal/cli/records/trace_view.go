@@ -1,84 +1,64 @@
 package records
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
-	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // A chainView shows a chain to people. With --as-of it shows that pass, and what
 // has changed since.
 type chainView struct {
 	stdio *console.Console
-	*acdp.Chain
-	asOf     time.Time
-	problems map[acdp.ID][]error
+	*trust.Chain
+	asOf time.Time
 }
 
-func (v chainView) verdictOf(node *acdp.ChainNode) *acdp.NodeVerdict {
-	if node.AsOf != nil {
-		return node.AsOf
-	}
-	return node.Latest
-}
-
-func (v chainView) isRetracted(node *acdp.ChainNode) bool {
-	onRegistrysWord := slices.ContainsFunc(v.problems[node.ID], func(err error) bool { return errors.Is(err, acdp.ErrRetracted) })
-	return v.verdictOf(node).Retracted || onRegistrysWord && node.AsOf == nil
-}
-
-func (v chainView) hasFork(node *acdp.ChainNode) bool {
-	return slices.ContainsFunc(v.problems[node.ID], func(err error) bool {
-		_, isFork := errors.AsType[*client.Fork](err)
-		return isFork
-	})
-}
-
-// word is the one word for a node. Caveats have a line of their own.
+// word is the one word for a node, as RFC-ACDP-0017 has it. Caveats have a line of their own.
 func (v chainView) word(node *acdp.ChainNode) (string, terminal.Style) {
-	switch verdict := v.verdictOf(node).Verdict; {
-	case verdict == acdp.ChainRefused:
-		return string(verdict), terminal.Bad
-	case v.isRetracted(node):
-		return string(acdp.Retracted), terminal.Bad
-	case v.hasFork(node):
-		return "forked", terminal.Bad
-	case verdict == acdp.ChainUnknown:
-		return string(verdict), terminal.Unsure
+	switch standing := v.Standing(node); standing {
+	case trust.Standing(acdp.Active):
+		return string(acdp.ChainOK), terminal.Good
+	case trust.Unknown:
+		return string(acdp.ChainUnknown), terminal.Unsure
+	case trust.Invalid:
+		return string(acdp.ChainRefused), terminal.Bad
+	default:
+		return string(standing), terminal.Bad
 	}
-	return string(acdp.ChainOK), terminal.Good
 }
 
-// conclude returns the exit code, and the sentences that go with it.
-func (v chainView) conclude() (exit.Code, string) {
-	verdict, sentence := v.Latest, fmt.Sprintf("The chain of %s is %s.", console.Counted(len(v.Nodes), "record"), spaced(v.Latest))
+// conclusion returns the sentences that go with the exit code.
+func (v chainView) conclusion() string {
+	sentence := fmt.Sprintf("The chain of %s is %s.", console.Counted(len(v.Nodes), "record"), spaced(v.Latest))
 	if v.AsOf != "" {
-		verdict = v.AsOf
 		sentence = fmt.Sprintf("As of %s the chain of %s was %s. By all the evidence it is %s.",
 			acdp.FormatTime(v.asOf), console.Counted(len(v.Nodes), "record"), spaced(v.AsOf), spaced(v.Latest))
 	}
-	code := map[acdp.ChainVerdict]exit.Code{acdp.ChainRefused: exit.No, acdp.ChainUnknown: exit.Undecided}[verdict]
 	if cut := v.describeCut(); cut != "" {
 		sentence += " It is incomplete: " + cut + "."
 	}
-	retracted := slices.DeleteFunc(slices.Clone(v.Nodes), func(node *acdp.ChainNode) bool { return !v.isRetracted(node) })
+	retracted := slices.DeleteFunc(slices.Clone(v.Nodes), func(node *acdp.ChainNode) bool { return !v.IsRetracted(node) })
+	isSound := cmp.Or(v.AsOf, v.Latest) == acdp.ChainOK || cmp.Or(v.AsOf, v.Latest) == acdp.ChainWithCaveats
 	if slices.ContainsFunc(retracted, func(node *acdp.ChainNode) bool { return node.Depth == 0 }) {
-		code, sentence = exit.No, sentence+" Its root is retracted."
+		sentence, isSound = sentence+" Its root is retracted.", false
 	} else if len(retracted) > 0 {
 		sentence += fmt.Sprintf(" It rests on %s.", console.Counted(len(retracted), "retracted record"))
 	}
-	if slices.ContainsFunc(v.Nodes, v.hasFork) {
-		code, sentence = exit.No, "A registry has rewritten its history. That aside: "+sentence
+	if v.HasFork() {
+		return "A registry has rewritten its history. That aside: " + sentence
 	}
-	return code, sentence
+	if err := v.Decision().Err(); err != nil && isSound {
+		sentence += " But " + err.Error() + "."
+	}
+	return sentence
 }
 
 func (v chainView) describeCut() string {
@@ -109,7 +89,7 @@ func (v chainView) details(node *acdp.ChainNode) (lines []string) {
 			lines = append(lines, fmt.Sprintf("%-8s %s", label, terminal.Safe(content)))
 		}
 	}
-	verdict := v.verdictOf(node)
+	verdict := trust.VerdictOn(node)
 	if record := verdict.Authentic; record != nil {
 		add("title", record.Title())
 		add("signer", record.Agent())
@@ -127,7 +107,7 @@ func (v chainView) details(node *acdp.ChainNode) (lines []string) {
 	if len(node.Drift) > 0 {
 		add("since", spaced(node.Drift...)+"; now "+spaced(node.Latest.Verdict))
 	}
-	for _, problem := range v.problems[node.ID] {
+	for _, problem := range v.Problems[node.ID] {
 		add("problem", problem.Error())
 	}
 	return lines

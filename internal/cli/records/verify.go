@@ -19,10 +19,12 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/parallel"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 type verifyFlags struct {
 	artifacts, signers, documents   []string
+	kind                            string
 	current, offline, data, verbose bool
 	witnesses, roots                []string
 	quorum                          int
@@ -41,18 +43,18 @@ func VerifyCommand(stdio *console.Console, conn *connection.Options) *cobra.Comm
 A FILE holds a publish request, a body, an envelope, an array of them, or JSON Lines;
 - is standard input. A lineage_id stands for the current version at --registry.
 With --offline a FILE may be a bundle from kedge trace: its whole chain is verified,
-and --artifact, --signer and --current apply to its roots.
+and --artifact, --signer, --type and --current apply to its roots.
 
 The worst record decides the exit code:
 
-  0  every record is authentic and stands, and every artifact is anchored in one of them
-  1  no: invalid, retracted, revoked, by another signer, or an artifact that nothing anchors
+  0  every record is authentic, stands and anchors one of the artifacts, and each artifact is anchored
+  1  no: invalid, retracted, revoked, by another signer, of another type, or about another artifact
   2  bad usage, or unreadable input
   3  undecided: something needed was out of reach
 
 ` + artifactHelp,
 		Example: `  kedge verify CTX_ID --artifact LICENSE
-  kedge verify CTX_ID --signer did:web:example.com --current
+  kedge verify CTX_ID --signer did:web:example.com --type acme:approval --current
   kedge verify CTX_ID --witness did:web:witness.example.org
   kedge verify --offline records.jsonl --json
   kedge verify --offline evidence.json --as-of 2026-03-01`,
@@ -75,6 +77,7 @@ The worst record decides the exit code:
 	set.SortFlags = false
 	set.StringArrayVar(&flags.artifacts, "artifact", nil, "demand that a record anchors this `ARTIFACT` (repeatable)")
 	set.StringSliceVar(&flags.signers, "signer", nil, "accept only records signed by this `DID` (repeatable)")
+	set.StringVar(&flags.kind, "type", "", "accept only records of this `TYPE`")
 	set.BoolVar(&flags.current, "current", false, "refuse superseded and expired records too")
 	set.BoolVar(&flags.offline, "offline", false, "make no request, and list what only a registry can tell as unchecked")
 	set.StringArrayVar(&flags.documents, "did-document", nil, "trust this did.json `FILE` for the keys of its DID (repeatable)")
@@ -94,24 +97,19 @@ type verifyRun struct {
 	stdio *console.Console
 	verifyFlags
 	artifacts []*wantedArtifact
-	// One of the two is set, by --offline.
-	client   *client.Client
-	verifier *acdp.Verifier
+	client    *client.Client // nil with --offline
+	decider   *trust.Decider
+	tally     *trust.Tally
 
-	witnessQuorum *client.Quorum // nil without --witness
-	chainRoots    []acdp.ID
-	chainOptions  acdp.ChainOptions
+	chainRoots   []acdp.ID
+	chainOptions acdp.ChainOptions
 }
 
-func newVerifyRun(ctx context.Context, stdio *console.Console, conn *connection.Options, flags verifyFlags, args []string) (*verifyRun, error) {
+func newVerifyRun(ctx context.Context, stdio *console.Console, conn *connection.Options, flags verifyFlags, args []string) (v *verifyRun, err error) {
 	if err := checkVerifyArguments(flags, args); err != nil {
 		return nil, err
 	}
-	documents, err := readDIDDocuments(stdio, flags.documents)
-	if err != nil {
-		return nil, err
-	}
-	v := &verifyRun{stdio: stdio, verifyFlags: flags}
+	v = &verifyRun{stdio: stdio, verifyFlags: flags}
 	if v.artifacts, err = readWantedArtifacts(ctx, stdio, flags.artifacts); err != nil {
 		return nil, err
 	}
@@ -121,30 +119,50 @@ func newVerifyRun(ctx context.Context, stdio *console.Console, conn *connection.
 	if v.chainOptions, err = chainOptions(stdio, flags.chain); err != nil {
 		return nil, err
 	}
-	if flags.offline {
-		v.verifier = &acdp.Verifier{Resolver: documents}
-		return v, nil
+	if err := v.connect(conn); err != nil {
+		return nil, err
+	}
+	policy, err := v.policy()
+	v.tally = trust.NewTally(policy)
+	return v, err
+}
+
+func (v *verifyRun) connect(conn *connection.Options) error {
+	documents, err := readDIDDocuments(v.stdio, v.documents)
+	if err != nil {
+		return err
+	}
+	if v.offline {
+		v.decider = trust.New(trust.Config{Documents: documents, Memory: connection.Memory(), Notify: v.stdio.Note})
+		return nil
 	}
 	config, err := conn.Config()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	config.Documents = documents
-	if v.client, err = client.New(config); err != nil || len(flags.witnesses) == 0 {
-		return v, err
+	if v.client, err = client.New(config); err == nil {
+		v.decider = v.client.Decider()
 	}
-	return v, v.setUpWitnesses()
+	return err
 }
 
-func (v *verifyRun) setUpWitnesses() (err error) {
-	witnesses := make([]client.Witness, len(v.witnesses))
-	for i, argument := range v.witnesses {
-		witnesses[i].DID, witnesses[i].URL, _ = strings.Cut(argument, "=")
+func (v *verifyRun) policy() (policy trust.Policy, err error) {
+	policy = trust.SignedBy(v.signers...)
+	policy.Type, policy.Current = v.kind, v.current
+	for _, artifact := range v.artifacts {
+		policy.Artifacts = append(policy.Artifacts, artifact.digest)
 	}
-	if v.witnessQuorum, err = v.client.NewQuorum(witnesses, v.quorum); err != nil {
-		return exit.WithFix(err, "--witness takes a did:web, or the DID=URL that kedge witness prints")
+	if len(v.witnesses) > 0 {
+		witnesses := make([]client.Witness, len(v.witnesses))
+		for i, argument := range v.witnesses {
+			witnesses[i].DID, witnesses[i].URL, _ = strings.Cut(argument, "=")
+		}
+		if policy.Witnesses, err = v.client.NewQuorum(witnesses, v.quorum); err != nil {
+			return policy, exit.WithFix(err, "--witness takes a did:web, or the DID=URL that kedge witness prints")
+		}
 	}
-	return nil
+	return policy, policy.Validate()
 }
 
 func checkVerifyArguments(flags verifyFlags, args []string) error {
@@ -173,11 +191,11 @@ func readDIDDocuments(stdio *console.Console, paths []string) (did.Documents, er
 func (v *verifyRun) run(ctx context.Context, args []string) error {
 	// One fetch of a DID document is fresh enough for the whole run.
 	ctx = did.WithOperation(ctx, time.Now())
-	workers := client.Parallelism
+	workers := trust.Parallelism
 	if v.offline {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	tally := v.newTally()
+	output := v.newOutput()
 	for verdicts := range parallel.Map(v.batches(ctx, args), workers, func(batch []verifySubject) []*recordVerdict {
 		verdicts := make([]*recordVerdict, len(batch))
 		for i, subject := range batch {
@@ -186,10 +204,10 @@ func (v *verifyRun) run(ctx context.Context, args []string) error {
 		return verdicts
 	}) {
 		for _, verdict := range verdicts {
-			tally.add(verdict)
+			output.add(verdict)
 		}
 	}
-	return tally.finish(ctx)
+	return output.finish(ctx)
 }
 
 // judge verifies a record or a bundle.
@@ -208,40 +226,25 @@ func (v *verifyRun) verify(ctx context.Context, subject verifySubject) (*recordV
 	case err != nil:
 		return nil, err
 	case document != nil && document.IsEvidence():
-		return v.judgeBundle(subject)
+		return v.judgeBundle(ctx, subject)
 	case v.bundleOnly != "":
 		return nil, exit.WithFix(fmt.Errorf("--%s needs an evidence bundle, and %s is a record", v.bundleOnly, subject.name),
 			"save one with kedge trace CTX_ID --bundle FILE")
 	case document == nil:
 		return v.judgeRecord(ctx, subject, subject.reference.Verify(ctx, v.client)), nil
-	case v.offline:
-		return v.judgeRecord(ctx, subject, v.verifier.Verify(ctx, document)), nil
 	}
-	return v.judgeRecord(ctx, subject, v.client.VerifyDocument(ctx, document)), nil
+	return v.judgeRecord(ctx, subject, v.decider.VerifyDocument(ctx, document)), nil
 }
 
 // judgeRecord adds what the flags demand of a record.
 func (v *verifyRun) judgeRecord(ctx context.Context, subject verifySubject, report *acdp.Report) *recordVerdict {
-	verdict := &recordVerdict{Source: subject.name}
-	if v.witnessQuorum != nil {
-		v.witnessQuorum.Check(ctx, report)
-	}
 	if v.data {
 		v.client.CheckData(ctx, report)
 	}
-	// Anyone can cut the ctx_id off a retracted record.
-	if record := report.Authentic(); v.current && !v.offline && record != nil && record.ID() == "" {
-		report.Add("current", errors.New("the record has no ctx_id, so no registry can say that it is current"), "")
-	}
+	verdict := &recordVerdict{Source: subject.name, checked: []trust.Checked{v.tally.Check(ctx, report)}}
 	verdict.fill(report)
 	if record := report.Authentic(); record != nil {
-		if len(v.signers) > 0 {
-			verdict.demand("listed_signer", slices.Contains(v.signers, record.Agent()), "signed by "+record.Agent()+", which no --signer names")
-		}
-		if v.current && !record.IsCurrent() {
-			verdict.demand("current", false, fmt.Sprintf("the record is %s", record.Status()))
-		}
-		verdict.Anchors = checkAnchors(record, v.artifacts)
+		verdict.Anchors = describeAnchors(record, v.artifacts)
 	}
 	verdict.text = v.render(verdict, subject.oneOfMany)
 	return verdict

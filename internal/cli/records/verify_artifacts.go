@@ -24,22 +24,15 @@ func readWantedArtifacts(ctx context.Context, stdio *console.Console, arguments 
 	var artifacts []*wantedArtifact
 	for _, argument := range arguments {
 		digest, err := readArtifact(ctx, stdio, argument)
-		artifact := &wantedArtifact{Name: argument, Scheme: digest.Scheme, Hash: digest.Hash, Verdict: anchor.Mismatch, digest: digest}
+		artifact := &wantedArtifact{Name: argument, Scheme: digest.Scheme, Hash: digest.Hash, digest: digest}
 		if errors.Is(err, anchor.ErrCannotVerify) {
-			artifact.Verdict, artifact.Why = anchor.CannotVerify, err.Error()
+			artifact.Why = err.Error()
 		} else if err != nil {
 			return nil, err
 		}
 		artifacts = append(artifacts, artifact)
 	}
 	return artifacts, nil
-}
-
-// learn keeps the best verdict: one match is enough.
-func (w *wantedArtifact) learn(verdict anchor.Verdict) {
-	if w.Verdict != anchor.Match && verdict != anchor.Mismatch {
-		w.Verdict = verdict
-	}
 }
 
 // anchorUnchecked is the verdict on an anchor that no --artifact was meant for.
@@ -54,9 +47,9 @@ type anchorVerdict struct {
 	each     []anchor.Verdict
 }
 
-// checkAnchors compares each anchor with each artifact. An anchor is a mismatch
+// describeAnchors compares each anchor with each artifact. An anchor is a mismatch
 // only where an artifact of its scheme matches nothing in the record.
-func checkAnchors(record *acdp.Record, artifacts []*wantedArtifact) []anchorVerdict {
+func describeAnchors(record *acdp.Record, artifacts []*wantedArtifact) []anchorVerdict {
 	var anchors []anchorVerdict
 	matched := make([]bool, len(artifacts))
 	for _, written := range record.Body().Get("anchors").Elements() {

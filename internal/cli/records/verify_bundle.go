@@ -1,40 +1,35 @@
 package records
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // verifyBundleFlags are the flags of verify that mean something only for a bundle.
 var verifyBundleFlags = []string{"as-of", "pin", "root", "max-depth", "max-nodes", "max-fanout"}
 
 // judgeBundle verifies a chain, and applies what the flags demand to its roots.
-func (v *verifyRun) judgeBundle(subject verifySubject) (*recordVerdict, error) {
-	chain, err := v.verifyBundle(subject.object.Text)
+func (v *verifyRun) judgeBundle(ctx context.Context, subject verifySubject) (*recordVerdict, error) {
+	chain, err := v.verifyBundle(ctx, subject.object.Text)
 	if err != nil {
 		return nil, exit.InFile(subject.path, err)
 	}
 	view := chainView{stdio: v.stdio, Chain: chain, asOf: v.chain.asOf}
-	verdict := &recordVerdict{Source: subject.name, Authentic: true}
-	verdict.code, verdict.conclusion = view.conclude()
-	for _, node := range chain.Nodes {
-		if node.Depth > 0 {
-			continue
-		}
-		root := view.verdictOf(node)
-		if root.Authentic == nil {
-			verdict.Authentic = false
-			continue
-		}
-		verdict.Anchors = append(verdict.Anchors, checkAnchors(root.Authentic, v.artifacts)...)
-		for _, objection := range v.objectionsToRoot(root) {
-			verdict.code, verdict.conclusion = exit.No, fmt.Sprintf("%s But %s is %s.", verdict.conclusion, node.ID, objection)
+	verdict := &recordVerdict{Source: subject.name, Authentic: true, conclusion: view.conclusion()}
+	verdict.checked = v.tally.CheckChain(ctx, chain)
+	decision := chain.Decision()
+	verdict.code = exit.ForVerdict(decision.Err())
+	for _, root := range decision.Results() {
+		verdict.Authentic = verdict.Authentic && root.Authentic() != nil
+		for _, stage := range []acdp.Stage{trust.StageSigner, trust.StageType, trust.StageCurrent, trust.StageArtifact} {
+			if err := root.Check(stage).Err; err != nil {
+				verdict.conclusion += fmt.Sprintf(" But %s: %v.", root.ID, err)
+			}
 		}
 	}
 	if !chain.Horizon.IsZero() {
@@ -49,7 +44,7 @@ func (v *verifyRun) judgeBundle(subject verifySubject) (*recordVerdict, error) {
 	return verdict, nil
 }
 
-func (v *verifyRun) verifyBundle(text []byte) (*acdp.Chain, error) {
+func (v *verifyRun) verifyBundle(ctx context.Context, text []byte) (*trust.Chain, error) {
 	switch {
 	case !v.offline:
 		return nil, exit.WithFix(errors.New("this is an evidence bundle, which says nothing of today"),
@@ -68,19 +63,5 @@ func (v *verifyRun) verifyBundle(text []byte) (*acdp.Chain, error) {
 	if len(roots) == 0 {
 		return nil, exit.WithFix(errors.New("the bundle names no root"), "name one with --root CTX_ID")
 	}
-	return acdp.VerifyChain(roots, evidence, v.chainOptions)
-}
-
-func (v *verifyRun) objectionsToRoot(root *acdp.NodeVerdict) (objections []string) {
-	record := root.Authentic
-	if len(v.signers) > 0 && !slices.Contains(v.signers, record.Agent()) {
-		objections = append(objections, "signed by "+record.Agent()+", which no --signer names")
-	}
-	if v.current && root.Successor != "" {
-		objections = append(objections, string(acdp.Superseded))
-	}
-	if expiry := record.ExpiresAt(); v.current && !expiry.IsZero() && cmp.Or(v.chain.asOf, time.Now()).After(expiry) {
-		objections = append(objections, string(acdp.Expired))
-	}
-	return objections
+	return v.decider.VerifyChain(ctx, roots, evidence, v.chainOptions, nil)
 }

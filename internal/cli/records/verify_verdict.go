@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // A recordVerdict is all that verify says of one record. It shows the record's
@@ -27,7 +29,9 @@ type recordVerdict struct {
 	Checks      []checkVerdict   `json:"checks"`
 	Anchors     []anchorVerdict  `json:"anchors,omitempty"`
 
+	checked    []trust.Checked
 	code       exit.Code
+	standing   trust.Standing
 	cause      error // of the worst check
 	unreadable error
 	text       []byte // as printed
@@ -44,6 +48,7 @@ type checkVerdict struct {
 func (r *recordVerdict) fill(report *acdp.Report) {
 	r.cause = report.Err()
 	r.Verdict, r.code = acdp.OutcomeOf(r.cause), exit.ForVerdict(r.cause)
+	r.standing = trust.StandingOf(report)
 	r.Key, _ = report.Revocation()
 	checks := report.Checks()
 	r.Checks = make([]checkVerdict, len(checks))
@@ -56,14 +61,10 @@ func (r *recordVerdict) fill(report *acdp.Report) {
 	}
 }
 
-// demand adds a check that a flag asks for.
-func (r *recordVerdict) demand(stage acdp.Stage, met bool, otherwise string) {
-	if met {
-		r.Checks = append(r.Checks, checkVerdict{Stage: stage, Outcome: acdp.Passed})
-		return
-	}
-	r.Checks = append(r.Checks, checkVerdict{Stage: stage, Outcome: acdp.Failed, Detail: otherwise})
-	r.Verdict, r.code = acdp.Failed, exit.No
+func (r *recordVerdict) failsOnly(stage acdp.Stage) bool {
+	return !slices.ContainsFunc(r.Checks, func(check checkVerdict) bool {
+		return check.Stage != stage && (check.Outcome == acdp.Failed || check.Outcome == acdp.Undecided)
+	})
 }
 
 // render runs on the workers, so that printing holds no core up.
@@ -102,7 +103,7 @@ func (v *verifyRun) renderChecks(text *bytes.Buffer, r *recordVerdict) {
 	for _, check := range r.Checks {
 		word, detail := string(check.Outcome), check.Detail
 		if check.Stage == acdp.StageStatus && check.Outcome == acdp.Passed {
-			word, detail = string(r.Status), strings.TrimSpace(strings.TrimPrefix(detail, string(r.Status)))
+			word, detail, _ = strings.Cut(detail, " ")
 		}
 		verdictLine(strings.ReplaceAll(string(check.Stage), "_", " "), word, detail)
 	}

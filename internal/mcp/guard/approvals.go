@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
 	"github.com/kedge-acdp/kedge/toollock"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // Approvals are what a guard lets through. They are read again while it runs.
@@ -37,7 +37,7 @@ func (a *Approvals) Refresh(ctx context.Context) error {
 	// The wall clock, since the monotonic one stands still while a laptop sleeps.
 	next := &fetched{at: a.Now().Round(0)}
 	next.entry, next.err = a.Fetch(ctx)
-	if last := a.last.Load(); last != nil && a.MaxAge > 0 && attestation.IsOutage(next.err) {
+	if last := a.last.Load(); last != nil && a.MaxAge > 0 && trust.VerdictOf(next.err) == trust.Undecided {
 		next.entry, next.at = last.entry, last.at
 	} else if next.err != nil {
 		next.entry = nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,10 +18,12 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/contracthash"
+	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
-	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // These tests play the scenarios of the ACDP fixtures mcp-002 to mcp-008, whose
@@ -39,7 +40,7 @@ type proxy struct {
 	*rig
 	t        *testing.T
 	registry *testregistry.Registry
-	recorder *toolresult.Recorder
+	rec      *recorder.Recorder
 	clock    *testregistry.Clock
 
 	mu        sync.Mutex
@@ -47,25 +48,25 @@ type proxy struct {
 	intercept func(w http.ResponseWriter, attempt int, store func(http.ResponseWriter))
 }
 
-func newProxy(t *testing.T, recorder toolresult.Recorder) *proxy {
+func newProxy(t *testing.T, rec recorder.Recorder) *proxy {
 	t.Parallel()
-	p := &proxy{t: t, recorder: &recorder, clock: testregistry.NewClock(time.Now())}
+	p := &proxy{t: t, rec: &rec, clock: testregistry.NewClock(time.Now())}
 	p.registry = testregistry.Start(t, testregistry.Options{WrapHandler: p.watch})
-	recorder.Signer, recorder.Visibility = testregistry.NewSigner(t), acdp.Private
-	if recorder.Timeout == 0 {
-		recorder.Timeout = patience
+	rec.Signer, rec.Visibility = testregistry.NewSigner(t), acdp.Private
+	if rec.Timeout == 0 {
+		rec.Timeout = patience
 	}
 	var err error
-	if recorder.Client, err = client.New(client.Config{Registry: p.registry.URL, Login: client.As(recorder.Signer)}); err != nil {
+	if rec.Client, err = client.New(client.Config{Registry: p.registry.URL, Login: client.As(rec.Signer)}); err != nil {
 		t.Fatal(err)
 	}
-	recorder.Endpoint, _ = toolresult.NewEndpoint(mcp.Target{Command: []string{"server"}}, nil)
+	rec.Endpoint, _ = recorder.NewEndpoint(mcp.Target{Command: []string{"server"}}, nil)
 	p.restart()
 	return p
 }
 
 func (p *proxy) restart() {
-	p.rig = newRig(p.t, guard.Config{Recorder: p.recorder, Now: p.clock.Now})
+	p.rig = newRig(p.t, guard.Config{Recorder: p.rec, Now: p.clock.Now})
 }
 
 func (p *proxy) watch(next http.Handler) http.Handler {
@@ -134,7 +135,8 @@ func (p *proxy) read(arguments, result string) canon.Value {
 func linkOf(result canon.Value) canon.Value { return result.Get("_meta").Get(toolresult.LinkKey) }
 
 func (p *proxy) verify(result canon.Value) (*acdp.Record, error) {
-	return toolresult.Verify(p.t.Context(), p.recorder.Client, toolresult.Holding{Result: result, Signers: []string{p.recorder.Signer.DID()}})
+	verified := p.rec.Client.VerifyToolResult(p.t.Context(), trust.Policy{Signers: []string{p.rec.Signer.DID()}}, trust.ToolCall{Result: result})
+	return verified.Record, verified.Err()
 }
 
 func (p *proxy) recordOf(result canon.Value) *acdp.Record {
@@ -188,7 +190,7 @@ func withLink(link []byte) string {
 }
 
 func TestMCP002ResultsAreNotAltered(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{}).handshake()
+	p := newProxy(t, recorder.Recorder{}).handshake()
 	result := p.read(`{}`, fullResult) // A, B
 	p.equal("the result", result.Raw(), withLink(linkOf(result).Raw()))
 	p.expectHash(result, "result_hash", hashedResult)
@@ -203,7 +205,7 @@ func TestMCP002ResultsAreNotAltered(t *testing.T) {
 }
 
 func TestMCP003TheLink(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{Embed: []string{"write"}}).handshake()
+	p := newProxy(t, recorder.Recorder{Embed: []string{"write"}}).handshake()
 	stored, release := make(chan struct{}), make(chan struct{})
 	p.onPublish(func(w http.ResponseWriter, _ int, store func(http.ResponseWriter)) { // C
 		close(stored)
@@ -231,13 +233,13 @@ func TestMCP003TheLink(t *testing.T) {
 	}
 
 	_, err := p.verify(parse(t, strings.Replace(string(result.Raw()), `"42"`, `"43"`, 1))) // D
-	if failure, ok := errors.AsType[*toolresult.StepError](err); !ok || failure.Step != toolresult.StepResult {
+	if trust.VerdictOf(err) != trust.No || !strings.Contains(err.Error(), "not of this result") {
 		t.Errorf("a changed result: %v", err)
 	}
 }
 
 func TestMCP004PublishFailure(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{FailClosed: []string{"write"}, Timeout: 4 * time.Second}).handshake()
+	p := newProxy(t, recorder.Recorder{FailClosed: []string{"write"}, Timeout: 4 * time.Second}).handshake()
 	p.onPublish(func(w http.ResponseWriter, attempt int, store func(http.ResponseWriter)) { // D
 		if attempt == 1 {
 			store(httptest.NewRecorder())
@@ -251,7 +253,7 @@ func TestMCP004PublishFailure(t *testing.T) {
 	if key := "acdp-mcp-" + record.ContentHash()[len("sha256:"):] + " "; len(attempts) != 2 || attempts[0] != attempts[1] || !strings.HasPrefix(attempts[0], key) {
 		t.Errorf("attempts: %q", attempts)
 	}
-	if checkpoint, err := p.recorder.Client.Checkpoint(t.Context(), "localhost"); err != nil || checkpoint.Size() != 1 {
+	if checkpoint, err := p.rec.Client.Checkpoint(t.Context(), "localhost"); err != nil || checkpoint.Size() != 1 {
 		t.Errorf("not one publication: %v", err)
 	}
 
@@ -269,7 +271,7 @@ func TestMCP004PublishFailure(t *testing.T) {
 }
 
 func TestMCP005DerivedFrom(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{}).handshake()
+	p := newProxy(t, recorder.Recorder{}).handshake()
 	id := func(n int) string { return fmt.Sprintf("acdp://example.com/00000000-0000-4000-8000-%012d", n) }
 
 	arguments := fmt.Sprintf(`{"\uff5e":%q,"\ud83c\udf0d":%q,"b":[%q,{"x":%q}],"a":%q,`, id(4), id(3), id(2), id(1), id(1)) + // A
@@ -286,7 +288,7 @@ func TestMCP005DerivedFrom(t *testing.T) {
 }
 
 func TestMCP006Embedding(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{Embed: []string{"write"}}).handshake()
+	p := newProxy(t, recorder.Recorder{Embed: []string{"write"}}).handshake()
 	expect := func(result canon.Value, dataRefs, embeddedAndSalted string) {
 		t.Helper()
 		record := p.recordOf(result)
@@ -304,7 +306,7 @@ func TestMCP006Embedding(t *testing.T) {
 }
 
 func TestMCP007Salting(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{}).handshake()
+	p := newProxy(t, recorder.Recorder{}).handshake()
 	first, second := p.recordOf(p.read(`{"pin":"private"}`, fullResult)), p.recordOf(p.read(`{"pin":"private"}`, fullResult))
 	a, b := first.Metadata(), second.Metadata()
 	if !a.Get("salted").Bool() || a.Get("arguments_hash").Text() == b.Get("arguments_hash").Text() || bytes.Contains(first.JSON(), []byte("pin")) { // A, B
@@ -316,7 +318,7 @@ func TestMCP007Salting(t *testing.T) {
 		`{"url":"https://example.com:8443/mcp"}`:          {URL: "https://me:pw@example.com:8443/mcp?key=k#f", Header: http.Header{"A": {"b"}}},
 		`{"args":["--token","[redacted]"],"command":"s"}`: {Command: []string{"s", "--token", "t"}, Env: []string{"A=b"}},
 	} {
-		endpoint, _ := toolresult.NewEndpoint(target, nil)
+		endpoint, _ := recorder.NewEndpoint(target, nil)
 		p.equal(descriptor, endpoint.Hash, fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(descriptor))))
 	}
 }
@@ -324,7 +326,7 @@ func TestMCP007Salting(t *testing.T) {
 const modernRead = `"name":"read",` + modernMeta
 
 func TestMCP008ServerIdentity(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{FailClosed: []string{"write"}})
+	p := newProxy(t, recorder.Recorder{FailClosed: []string{"write"}})
 	named := `{"content":[],` + serverMeta + `}`
 	p.equal("A", p.identityIn(p.exchange(1, "tools/call", modernRead, named)), `2026-07-28 modern "2"`)
 	p.equal("B", p.identityIn(p.exchange(1, "tools/call", modernRead, fullResult)), `2026-07-28 unknown `)
@@ -343,7 +345,7 @@ func TestMCP008ServerIdentity(t *testing.T) {
 }
 
 func TestMCP008IncompleteResults(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{})
+	p := newProxy(t, recorder.Recorder{})
 	for _, result := range []string{`{"resultType": "input_required","requestState":"s"}`, `{"resultType":"novel","content":[]}`} { // D, G
 		p.equal("the result", p.exchange(1, "tools/call", modernRead+`,"arguments":{"region":"EU"}`, result).Raw(), result)
 	}
@@ -356,7 +358,7 @@ func TestMCP008IncompleteResults(t *testing.T) {
 }
 
 func TestMCP008Tasks(t *testing.T) {
-	p := newProxy(t, toolresult.Recorder{FailClosed: []string{"read"}, Timeout: 4 * time.Second})
+	p := newProxy(t, recorder.Recorder{FailClosed: []string{"read"}, Timeout: 4 * time.Second})
 	const handle, poll = `{"resultType":"task","taskId":"t"}`, `"taskId":"t",` + modernMeta
 	const completed = `{"status":"completed","result":` + fullResult + `,` + serverMeta + `}`
 

@@ -16,15 +16,15 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
-	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 )
 
 // Config sets up a guard.
 type Config struct {
 	Connect      func(context.Context) (mcp.Conn, error)
 	Approvals    *Approvals
-	HowToApprove string               // a sentence for the error of a blocked call
-	Recorder     *toolresult.Recorder // nil to record nothing
+	HowToApprove string             // a sentence for the error of a blocked call
+	Recorder     *recorder.Recorder // nil to record nothing
 	// Timeout bounds a listing, and the wait for answers after the client has left.
 	Timeout time.Duration
 	Log     func(message string)

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/attestation"
 	"github.com/kedge-acdp/kedge/internal/mcp"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
-	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 )
 
 // maxTasks is how many tasks are remembered. An older one that completes counts
@@ -29,8 +29,8 @@ type recording struct {
 
 // A task is a call whose result comes later, perhaps more than once.
 type task struct {
-	call    toolresult.Call
-	outcome func() toolresult.Outcome // set when it first completes
+	call    recorder.Call
+	outcome func() recorder.Outcome // set when it first completes
 }
 
 func (r *recording) noteGreeting(method string, result canon.Value, now time.Time) {
@@ -45,7 +45,7 @@ func (r *recording) noteGreeting(method string, result canon.Value, now time.Tim
 	}
 }
 
-func (r *recording) noteTask(id string, call toolresult.Call) {
+func (r *recording) noteTask(id string, call recorder.Call) {
 	if r.tasks == nil {
 		r.tasks = map[string]*task{}
 	}
@@ -69,7 +69,7 @@ func (g *guard) record(r *request, response mcp.Message) func() []byte {
 		}
 		result = result.Get("result")
 	}
-	var outcome func() toolresult.Outcome
+	var outcome func() recorder.Outcome
 	switch {
 	case result.Kind() != canon.Object:
 	case r.Method == mcp.MethodCallTool:
@@ -89,8 +89,8 @@ func (g *guard) record(r *request, response mcp.Message) func() []byte {
 	}
 }
 
-func (g *guard) callOutcome(r *request, result canon.Value) func() toolresult.Outcome {
-	call := toolresult.Call{Request: r.Message, Anchors: attestation.ToolAnchors(r.tool), StartedAt: r.sentAt}
+func (g *guard) callOutcome(r *request, result canon.Value) func() recorder.Outcome {
+	call := recorder.Call{Request: r.Message, Anchors: attestation.ToolAnchors(r.tool), StartedAt: r.sentAt}
 	switch kind := result.Get("resultType"); {
 	case kind.Text() == "task":
 		g.recording.noteTask(strings.Clone(result.Get("taskId").Text()), call)
@@ -102,22 +102,22 @@ func (g *guard) callOutcome(r *request, result canon.Value) func() toolresult.Ou
 	return nil
 }
 
-func (g *guard) taskOutcome(id string, envelope, result canon.Value) func() toolresult.Outcome {
+func (g *guard) taskOutcome(id string, envelope, result canon.Value) func() recorder.Outcome {
 	task := g.recording.tasks[id]
 	if task == nil {
 		return g.failure("", errors.New("the call that made this task is not known"))
 	}
 	if task.outcome == nil {
 		task.outcome = sync.OnceValue(g.publisher(task.call, envelope, result))
-		task.call = toolresult.Call{}
+		task.call = recorder.Call{}
 	}
 	return task.outcome
 }
 
 // publisher fixes now what the record says. The envelope is the response's whole
 // result, which for a task holds the tool's.
-func (g *guard) publisher(call toolresult.Call, envelope, result canon.Value) func() toolresult.Outcome {
-	done := toolresult.Completion{Result: result, At: g.Now(), Revision: call.Request.Revision()}
+func (g *guard) publisher(call recorder.Call, envelope, result canon.Value) func() recorder.Outcome {
+	done := recorder.Completion{Result: result, At: g.Now(), Revision: call.Request.Revision()}
 	if done.Revision != "" {
 		done.ServerInfo = g.recording.serverInfo(envelope, result, done.At)
 	} else if handshake := g.recording.handshake; handshake.Exists() {
@@ -126,7 +126,7 @@ func (g *guard) publisher(call toolresult.Call, envelope, result canon.Value) fu
 		return g.failure(call.Tool(), errors.New("the result came before the answer to initialize"))
 	}
 	// The tool has run, so its record is due even if the client is leaving.
-	return func() toolresult.Outcome { return g.Recorder.Record(context.WithoutCancel(g.ctx), call, done) }
+	return func() recorder.Outcome { return g.Recorder.Record(context.WithoutCancel(g.ctx), call, done) }
 }
 
 func (r *recording) serverInfo(envelope, result canon.Value, now time.Time) canon.Value {
@@ -141,8 +141,8 @@ func (r *recording) serverInfo(envelope, result canon.Value, now time.Time) cano
 	return canon.Value{}
 }
 
-func (g *guard) failure(tool string, cause error) func() toolresult.Outcome {
-	return func() toolresult.Outcome { return g.Recorder.Failure(tool, cause) }
+func (g *guard) failure(tool string, cause error) func() recorder.Outcome {
+	return func() recorder.Outcome { return g.Recorder.Failure(tool, cause) }
 }
 
 // withoutTaskResult makes the client fetch a task's result, and so get its link.

@@ -75,6 +75,7 @@ func upstreamReceipts(f fixture) {
 	upstream := f.text("input.upstream_authority")
 	served := func(f fixture, changes object) (*world, acdp.ID) {
 		w := newWorld(f)
+		w.start(testregistry.Options{Authority: home})
 		id := w.start(testregistry.Options{Authority: upstream}).Publish(f.T, signerOf(key1), acdp.Draft{Title: "A source", Visibility: acdp.Public})
 		w.tamper(upstream, "/contexts/"+string(id), changes)
 		return w, id
@@ -103,6 +104,7 @@ func upstreamReceipts(f fixture) {
 		"Upstream advertises": func(f fixture) { wantInvalid(f, object{"registry_receipt": absent}) },
 		"Upstream does NOT": func(f fixture) {
 			w := newWorld(f)
+			w.imitate(home)
 			w.imitate(upstream)
 			report := w.verifyServed(stored(request(key1, nil), newID(upstream)))
 			f.check(report.Err())

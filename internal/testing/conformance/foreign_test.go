@@ -2,7 +2,7 @@ package conformance
 
 // foreignFixtures are run beside the code that they are about.
 var foreignFixtures = family{
-	"mcp-001": {elsewhere: "internal/mcp/toolresult.TestMCP001KnownAnswers"},
+	"mcp-001": {elsewhere: "internal/mcp/recorder.TestMCP001KnownAnswers"},
 	"mcp-002": {elsewhere: "internal/mcp/guard.TestMCP002ResultsAreNotAltered"},
 	"mcp-003": {elsewhere: "internal/mcp/guard.TestMCP003TheLink"},
 	"mcp-004": {elsewhere: "internal/mcp/guard.TestMCP004PublishFailure"},

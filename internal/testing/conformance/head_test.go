@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -71,11 +72,14 @@ func foreignHeadReceipt(f fixture) {
 
 func futureHeadReceipt(f fixture) {
 	receipt := f.at("input.lineage_head_receipt")
-	f.wantOnlyFailure(headAt(f, f.golden(), receipt), acdp.StageHead)
+	// It is refused with the fixture's code, but accuses nobody: either clock may be wrong.
+	report := headAt(f, f.golden(), receipt)
+	f.wantCode(report.Err(), f.expectedCode())
+	f.equal("a hint at the clock", errors.Is(report.Err(), acdp.ErrClock), true)
 
 	allowance := time.Duration(f.number("input.skew_allowance_seconds")) * time.Second
 	for ahead, outcome := range map[time.Duration]acdp.Outcome{
-		allowance: acdp.Passed, allowance + time.Millisecond: acdp.Failed, -time.Hour: acdp.Undecided,
+		allowance: acdp.Passed, allowance + time.Millisecond: acdp.Undecided, -time.Hour: acdp.Undecided,
 	} {
 		dated := statement(with(receipt, object{"as_of": acdp.FormatTime(f.time("input.consumer_clock").Add(ahead))}), homeKey)
 		f.wantOutcome(headAt(f, f.golden(), dated), acdp.StageHead, outcome)

@@ -1,13 +1,15 @@
-package toolresult
+package recorder
 
 import (
 	"bytes"
 	"crypto/ed25519"
 	"encoding/base64"
-	"errors"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/trust"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
@@ -34,7 +36,7 @@ func TestMCP001KnownAnswers(t *testing.T) {
 	// forms has its own published content hash.
 	const finalHash = "sha256:4aed49d224d126b7b941c8505a7f2019aa3c77a044cb1cf7a8d2159457217b7e"
 	fixture := vectors.Read(t, "acdp", "schemas", "conformance", "mcp-001-tool-result-golden.json")
-	vector := must(canon.Parse(bytes.ReplaceAll(fixture, []byte("io.acdp/provenance"), []byte(LinkKey)))).Get("vectors").Index(0)
+	vector := must(canon.Parse(bytes.ReplaceAll(fixture, []byte("io.acdp/provenance"), []byte(toolresult.LinkKey)))).Get("vectors").Index(0)
 	inputs, content, expected := vector.Get("inputs"), vector.Get("producer_content"), vector.Get("expected")
 	record := content.Get("metadata")
 
@@ -85,16 +87,16 @@ func TestTheHoldersChecks(t *testing.T) {
 	recorder, registry := newRecorder(t)
 	call, done := Call{Request: message(testRequest)}, Completion{Result: parse(`{"content":["x"]}`)}
 	result := string(recorder.Record(t.Context(), call, done).Apply(done.Result))
-	link := parse(result).Get("_meta").Get(LinkKey)
+	link := parse(result).Get("_meta").Get(toolresult.LinkKey)
 	salt, trusted := link.Get("salt").Text(), []string{recorder.Signer.DID()}
-	edited := func(from, to string) Holding {
-		return Holding{Result: parse(strings.Replace(result, from, to, 1)), Signers: trusted}
+	edited := func(from, to string) holding {
+		return holding{Result: parse(strings.Replace(result, from, to, 1)), Signers: trusted}
 	}
-	withRequest := func(from, to string) Holding {
-		return Holding{Result: parse(result), Signers: trusted, Request: message(strings.Replace(testRequest, from, to, 1))}
+	withRequest := func(from, to string) holding {
+		return holding{Result: parse(result), Signers: trusted, Request: parse(strings.Replace(testRequest, from, to, 1))}
 	}
 	// republished signs the same record again after a change to its draft.
-	republished := func(change func(*acdp.Draft)) Holding {
+	republished := func(change func(*acdp.Draft)) holding {
 		draft := must(recorder.draft(call, done, must(base64.RawURLEncoding.DecodeString(salt))))
 		change(&draft)
 		request := must(draft.Sign(recorder.Signer))
@@ -102,40 +104,48 @@ func TestTheHoldersChecks(t *testing.T) {
 		return edited(string(link.Raw()), strings.NewReplacer(link.Get("ctx_id").Text(), string(id), link.Get("content_hash").Text(), request.ContentHash()).Replace(string(link.Raw())))
 	}
 	for name, c := range map[string]struct {
-		held Holding
-		want Step
+		held holding
+		want trust.Step
 	}{
 		"as it was":        {withRequest("", ""), ""},
 		"other _meta":      {edited(`"_meta":{`, `"extra":1,"_meta":{"a":1,`), ""},
-		"no link":          {edited(LinkKey, "other"), StepLink},
-		"failed":           {edited(string(link.Raw()), `{"failed":true}`), StepLink},
-		"open link":        {edited(`"registry"`, `"x":1,"registry"`), StepLink},
-		"other registry":   {edited(`"localhost"`, `"example.com"`), StepLink},
-		"other hash":       {edited(link.Get("content_hash").Text(), "sha256:"+strings.Repeat("0", 64)), StepRecord},
-		"other signer":     {Holding{Result: parse(result), Signers: []string{"did:web:example.com"}}, StepSigner},
-		"other type":       {republished(func(d *acdp.Draft) { d.Type = "analysis" }), StepRecord},
-		"open record":      {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["x"] = 1 }), StepRecord},
-		"is_error differs": {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["is_error"] = true }), StepResult},
-		"no salt":          {edited(`,"salt":"`+salt+`"`, ""), StepSalt},
-		"padded salt":      {edited(salt, salt+"="), StepSalt},
-		"trailing bits":    {edited(salt, salt[:42]+string(salt[42]+1)), StepSalt},
-		"isError added":    {edited(`"content"`, `"isError":false,"content"`), StepResult},
-		"other tool":       {Holding{Result: parse(result), Signers: trusted, Tool: "write"}, StepResult},
-		"other arguments":  {withRequest(`"a":1`, `"a":2`), StepRequest},
-		"other id":         {withRequest(`"id":1`, `"id":"1"`), StepRequest},
+		"no link":          {edited(toolresult.LinkKey, "other"), trust.StepLink},
+		"failed":           {edited(string(link.Raw()), `{"failed":true}`), trust.StepLink},
+		"open link":        {edited(`"registry"`, `"x":1,"registry"`), trust.StepLink},
+		"other registry":   {edited(`"localhost"`, `"example.com"`), trust.StepLink},
+		"other hash":       {edited(link.Get("content_hash").Text(), "sha256:"+strings.Repeat("0", 64)), trust.StepRecord},
+		"other signer":     {holding{Result: parse(result), Signers: []string{"did:web:example.com"}}, trust.StepSigner},
+		"other type":       {republished(func(d *acdp.Draft) { d.Type = "analysis" }), trust.StepRecord},
+		"open record":      {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["x"] = 1 }), trust.StepRecord},
+		"is_error differs": {republished(func(d *acdp.Draft) { d.Metadata.(map[string]any)["is_error"] = true }), trust.StepResult},
+		"no salt":          {edited(`,"salt":"`+salt+`"`, ""), trust.StepSalt},
+		"padded salt":      {edited(salt, salt+"="), trust.StepSalt},
+		"trailing bits":    {edited(salt, salt[:42]+string(salt[42]+1)), trust.StepSalt},
+		"isError added":    {edited(`"content"`, `"isError":false,"content"`), trust.StepResult},
+		"other tool":       {holding{Result: parse(result), Signers: trusted, Tool: "write"}, trust.StepResult},
+		"other arguments":  {withRequest(`"a":1`, `"a":2`), trust.StepRequest},
+		"other id":         {withRequest(`"id":1`, `"id":"1"`), trust.StepRequest},
 	} {
-		_, err := Verify(t.Context(), recorder.Client, c.held)
-		failure, _ := errors.AsType[*StepError](err)
-		if (failure == nil) != (c.want == "") || failure != nil && (failure.Step != c.want || failure.Undecided) {
-			t.Errorf("%s: got %v, want step %q", name, err, c.want)
+		if got := c.held.verify(t, recorder); got.FailedStep != c.want || got.Verdict() != map[bool]trust.Verdict{true: trust.Yes, false: trust.No}[c.want == ""] {
+			t.Errorf("%s: got %v, want step %q", name, got.Err(), c.want)
 		}
 	}
 
 	registry.Close()
-	_, err := Verify(t.Context(), recorder.Client, edited("", ""))
-	if failure, ok := errors.AsType[*StepError](err); !ok || !failure.Undecided {
-		t.Errorf("without the registry: %v", err)
+	if got := edited("", "").verify(t, recorder); got.Verdict() != trust.Undecided {
+		t.Errorf("without the registry: %v", got.Err())
 	}
+}
+
+// A holding is what the holder of a result has, and whom they trust.
+type holding struct {
+	Result, Request canon.Value
+	Tool            string
+	Signers         []string
+}
+
+func (h holding) verify(t *testing.T, r *Recorder) *trust.ToolResult {
+	return r.Client.VerifyToolResult(t.Context(), trust.Policy{Signers: h.Signers}, trust.ToolCall{Result: h.Result, Tool: h.Tool, Request: h.Request})
 }
 
 func TestLongNames(t *testing.T) {
@@ -145,8 +155,8 @@ func TestLongNames(t *testing.T) {
 	record := func(tool string) Outcome {
 		return recorder.Record(t.Context(), Call{Request: message(strings.Replace(testRequest, "read", tool, 1))}, done)
 	}
-	held := Holding{Result: must(canon.Parse(record(long).Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Tool: long}
-	if _, err := Verify(t.Context(), recorder.Client, held); err != nil {
+	held := holding{Result: must(canon.Parse(record(long).Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Tool: long}
+	if err := held.verify(t, recorder).Err(); err != nil {
 		t.Errorf("a server's long names are cut, so: %v", err)
 	}
 	if outcome := record(long + "x"); string(outcome.link) != `{"failed":true}` {
@@ -160,7 +170,7 @@ func TestFindResult(t *testing.T) {
 		result: true, `{"id":1,"result":` + result + `}`: true, `{"result":{"status":"completed","result":` + result + `}}`: true,
 		`{"id":1,"error":{}}`: false, `{"content":[],"Content":["other"]}`: false, `{"content":[],"result":{"content":["other"]}}`: false,
 	} {
-		if got, err := FindResult(parse(document)); (err == nil) != found || found && string(got.Raw()) != result {
+		if got, err := toolresult.Find(parse(document)); (err == nil) != found || found && string(got.Raw()) != result {
 			t.Errorf("%s: got %s, %v", document, got.Raw(), err)
 		}
 	}

@@ -1,4 +1,4 @@
-package attestation_test
+package attest_test
 
 import (
 	"bytes"
@@ -12,9 +12,11 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/contracthash"
-	"github.com/kedge-acdp/kedge/internal/mcp/attestation"
+	"github.com/kedge-acdp/kedge/internal/format/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp/attest"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 	"github.com/kedge-acdp/kedge/toollock"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 func must[T any](value T, err error) T {
@@ -33,7 +35,7 @@ func entryOf(tools int, description string) *toollock.Entry {
 }
 
 type team struct {
-	attestation.Publisher
+	attest.Publisher
 	t        *testing.T
 	registry *testregistry.Registry
 }
@@ -42,32 +44,32 @@ func newTeam(t *testing.T) team {
 	t.Parallel()
 	registry, signer := testregistry.Start(t, testregistry.Options{}), testregistry.NewSigner(t)
 	c := must(client.New(client.Config{Registry: registry.URL, Login: client.As(signer)}))
-	return team{attestation.Publisher{Client: c, Signer: signer}, t, registry}
+	return team{attest.Publisher{Client: c, Signer: signer}, t, registry}
 }
 
-func (m team) attest(name string, entry *toollock.Entry) *attestation.Attested {
+func (m team) attest(name string, entry *toollock.Entry) *attest.Attested {
 	m.t.Helper()
-	attested, err := m.Publish(m.t.Context(), attestation.Release{Name: name, Entry: entry, Visibility: acdp.Public})
+	attested, err := m.Publish(m.t.Context(), attest.Release{Name: name, Entry: entry, Visibility: acdp.Public})
 	if err != nil {
 		m.t.Fatal(err)
 	}
 	return attested
 }
 
-func (m team) follow(id acdp.ID) *attestation.Follower {
-	return &attestation.Follower{Client: m.Client, Signers: []string{m.Signer.DID()}, ID: id}
+func (m team) follow(id acdp.ID) *trust.Follower {
+	return m.Client.Decider().Follow(trust.Policy{Signers: []string{m.Signer.DID()}}, trust.AttestationRef{ID: id})
 }
 
-func (m team) expectEntry(follower *attestation.Follower, want *toollock.Entry) {
+func (m team) expectEntry(follower *trust.Follower, want *toollock.Entry) {
 	m.t.Helper()
 	if got, err := follower.Fetch(m.t.Context()); err != nil || !bytes.Equal(got.Canonical(), want.Canonical()) {
 		m.t.Errorf("not the attested entry: %v", err)
 	}
 }
 
-func (m team) expectNo(follower *attestation.Follower, part string) {
+func (m team) expectNo(follower *trust.Follower, part string) {
 	m.t.Helper()
-	if _, err := follower.Fetch(m.t.Context()); err == nil || attestation.IsOutage(err) || !strings.Contains(err.Error(), part) {
+	if _, err := follower.Fetch(m.t.Context()); trust.VerdictOf(err) != trust.No || !strings.Contains(err.Error(), part) {
 		m.t.Errorf("got %v, want a definite no with %q", err, part)
 	}
 }
@@ -137,7 +139,7 @@ func TestFollowersGetTheHeadOfTheLineage(t *testing.T) {
 	m.expectNo(follower, "retracted")
 
 	m.registry.Close()
-	if _, err := follower.Fetch(t.Context()); !attestation.IsOutage(err) {
+	if _, err := follower.Fetch(t.Context()); trust.VerdictOf(err) != trust.Undecided {
 		t.Errorf("without the registry: %v", err)
 	}
 }
@@ -159,9 +161,8 @@ func TestACopyDoesNotDivertTheNextRelease(t *testing.T) {
 
 func TestOnlyAnAttestationByAListedSignerApproves(t *testing.T) {
 	m := newTeam(t)
-	stranger := m.follow(m.attest("s", entryOf(1, "A")).ID)
-	stranger.Signers = []string{"did:web:example.com"}
-	m.expectNo(stranger, "not a listed signer")
+	ref := trust.AttestationRef{ID: m.attest("s", entryOf(1, "A")).ID}
+	m.expectNo(m.Client.Decider().Follow(trust.Policy{Signers: []string{"did:web:example.com"}}, ref), "not a listed signer")
 
 	draft := acdp.Draft{
 		Title: "Look", Visibility: acdp.Public, Metadata: map[string]any{"format": "kedge-mcp-attestation/1"},

@@ -1,4 +1,4 @@
-package toolresult
+package recorder
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
@@ -44,7 +46,7 @@ func (r *Recorder) Check() error {
 type Outcome struct {
 	Err error // why there is no record
 
-	link     []byte // the value for LinkKey
+	link     []byte // the value for toolresult.LinkKey
 	tool     string
 	withhold bool
 }
@@ -78,7 +80,7 @@ func (r *Recorder) sign(call Call, done Completion) (request *acdp.Request, salt
 			return request, nil, nil
 		}
 	}
-	salt = make([]byte, saltSize)
+	salt = make([]byte, toolresult.SaltSize)
 	rand.Read(salt)
 	request, err = signWith(salt)
 	return request, salt, err
@@ -116,7 +118,7 @@ func (r *Recorder) Failure(tool string, cause error) Outcome {
 
 // Apply returns the text of a result as its client gets it.
 func (o Outcome) Apply(result canon.Value) []byte {
-	onlyLink := fmt.Appendf(nil, `{%q:%s}`, LinkKey, o.link)
+	onlyLink := fmt.Appendf(nil, `{%q:%s}`, toolresult.LinkKey, o.link)
 	switch meta := result.Get("_meta"); {
 	case o.withhold:
 		return o.withheld(result, onlyLink)
@@ -124,10 +126,10 @@ func (o Outcome) Apply(result canon.Value) []byte {
 		return mcp.WithMember(result, "_meta", onlyLink)
 	case meta.Kind() != canon.Object:
 		return mcp.Replace(result, meta, onlyLink)
-	case meta.Get(LinkKey).Exists():
+	case meta.Get(toolresult.LinkKey).Exists():
 		return result.Raw() // the server's own link stands
 	default:
-		return mcp.Replace(result, meta, mcp.WithMember(meta, LinkKey, o.link))
+		return mcp.Replace(result, meta, mcp.WithMember(meta, toolresult.LinkKey, o.link))
 	}
 }
 

@@ -1,9 +1,12 @@
-package toolresult
+package recorder
 
 import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // These two integers have one canonical form, and so one hash.
@@ -23,8 +26,8 @@ func TestANumberThatLosesDigitsIsNotRecorded(t *testing.T) {
 	} {
 		call, done := Call{Request: message(c.request)}, Completion{Result: parse(c.result)}
 		outcome := recorder.Record(t.Context(), call, done)
-		held := Holding{Result: parse(string(outcome.Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Request: call.Request}
-		if _, err := Verify(t.Context(), recorder.Client, held); (err == nil) != c.recorded || errors.Is(outcome.Err, errAmbiguousHash) == c.recorded {
+		held := holding{Result: parse(string(outcome.Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Request: call.Request.Value}
+		if err := held.verify(t, recorder).Err(); (err == nil) != c.recorded || errors.Is(outcome.Err, toolresult.ErrAmbiguousHash) == c.recorded {
 			t.Errorf("%s and %s: recording gave %v, and verifying %v", c.request, c.result, outcome.Err, err)
 		}
 	}
@@ -37,15 +40,14 @@ func TestANumberThatLosesDigitsFitsNoRecord(t *testing.T) {
 	result := string(recorder.Record(t.Context(), Call{Request: message(request)}, done).Apply(done.Result))
 	verify := func(member string) error {
 		edit := strings.NewReplacer(member+exactID, member+roundedID).Replace
-		_, err := Verify(t.Context(), recorder.Client, Holding{Result: parse(edit(result)), Signers: []string{recorder.Signer.DID()}, Request: message(edit(request))})
-		return err
+		return holding{Result: parse(edit(result)), Signers: []string{recorder.Signer.DID()}, Request: parse(edit(request))}.verify(t, recorder).Err()
 	}
 	if err := verify("none"); err != nil {
 		t.Fatal(err)
 	}
-	for member, undecided := range map[string]bool{`"account":`: true, `"a":`: true, `"id":`: false} {
-		if failure, ok := errors.AsType[*StepError](verify(member)); !ok || failure.Undecided != undecided {
-			t.Errorf("with another %s got %v", member, failure)
+	for member, want := range map[string]trust.Verdict{`"account":`: trust.Undecided, `"a":`: trust.Undecided, `"id":`: trust.No} {
+		if err := verify(member); trust.VerdictOf(err) != want {
+			t.Errorf("with another %s got %v", member, err)
 		}
 	}
 }

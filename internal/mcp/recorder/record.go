@@ -1,7 +1,6 @@
-// Package toolresult makes and checks the records of RFC-ACDP-0019: a proxy's
-// signed statement that it saw a tool return a result. Each record also anchors
-// the definition of the tool that ran.
-package toolresult
+// Package recorder publishes the records of RFC-ACDP-0019 for a guard. Each also
+// anchors the definition of the tool that ran.
+package recorder
 
 import (
 	"cmp"
@@ -14,29 +13,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
-)
-
-const (
-	// Type is the type of the records.
-	Type = "acdp:mcp-tool-result"
-	// LinkKey is the key in a result's _meta that names its record.
-	LinkKey = "io.agentcontextdistributionprotocol/provenance"
-
-	recordVersion = "acdp-mcp-tool-result/1"
-	schemaURI     = "https://schemas.agentcontextdistributionprotocol.io/v0.1.0/acdp-mcp-tool-result.schema.json"
-	saltSize      = 32
-)
-
-// The record's limits: in characters, and for maxCited in ctx_ids.
-const (
-	maxTitle    = 500
-	maxName     = 256
-	maxVersion  = 128
-	maxRevision = 64
-	maxCited    = 1000
 )
 
 // A Call is a tools/call request as it went to the server.
@@ -89,93 +70,50 @@ func NewEndpoint(target mcp.Target, secretArgs []int) (Endpoint, error) {
 
 // draft returns the body for a call. Without a salt it embeds the result.
 func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, error) {
-	if utf8.RuneCountInString(call.Tool()) > maxName {
-		return acdp.Draft{}, fmt.Errorf("a record cannot name a tool of more than %d characters", maxName)
+	if utf8.RuneCountInString(call.Tool()) > toolresult.MaxName {
+		return acdp.Draft{}, fmt.Errorf("a record cannot name a tool of more than %d characters", toolresult.MaxName)
 	}
-	hashes, err := hashCall(salt, call.Request, done.Result)
-	if err := cmp.Or(err, hashes.ambiguous); err != nil {
+	hashes, err := toolresult.Hash(salt, call.Request.Value, done.Result)
+	if err := cmp.Or(err, hashes.Ambiguous); err != nil {
 		return acdp.Draft{}, err
 	}
-	name := truncate(cmp.Or(done.ServerInfo.Get("name").Text(), "unknown"), maxName)
+	name := truncate(cmp.Or(done.ServerInfo.Get("name").Text(), "unknown"), toolresult.MaxName)
 	server := map[string]any{"name": name, "transport": r.Endpoint.Transport, "endpoint_hash": r.Endpoint.Hash}
 	if version := done.ServerInfo.Get("version").Text(); version != "" {
-		server["version"] = truncate(version, maxVersion)
+		server["version"] = truncate(version, toolresult.MaxVersion)
 	}
 	metadata := map[string]any{
-		"record_version":       recordVersion,
-		"mcp_protocol_version": truncate(cmp.Or(done.Revision, "unknown"), maxRevision),
+		"record_version":       toolresult.Version,
+		"mcp_protocol_version": truncate(cmp.Or(done.Revision, "unknown"), toolresult.MaxRevision),
 		"server":               server,
 		"tool":                 call.Tool(),
-		"arguments_hash":       hashes.arguments,
-		"result_hash":          hashes.result,
+		"arguments_hash":       hashes.Arguments,
+		"result_hash":          hashes.Result,
 		"is_error":             done.Result.Get("isError").Bool(),
 		"salted":               salt != nil,
 		"embedded":             salt == nil,
 		"started_at":           acdp.FormatTime(call.StartedAt),
 		"completed_at":         acdp.FormatTime(done.At),
 	}
-	if hashes.requestID != "" {
-		metadata["request_id_hash"] = hashes.requestID
+	if hashes.RequestID != "" {
+		metadata["request_id_hash"] = hashes.RequestID
 	}
 	draft := acdp.Draft{
-		Title: truncate("MCP tool result: "+name+"/"+call.Tool(), maxTitle),
-		Type:  Type, SchemaURI: schemaURI, Visibility: r.Visibility, Audience: r.Audience,
+		Title: truncate("MCP tool result: "+name+"/"+call.Tool(), toolresult.MaxTitle),
+		Type:  toolresult.Type, SchemaURI: toolresult.SchemaURI, Visibility: r.Visibility, Audience: r.Audience,
 		Anchors: call.Anchors, DerivedFrom: appendCited(nil, call.Request.Params.Get("arguments")),
 		Metadata: metadata,
 	}
 	if salt == nil {
-		content, _ := done.Result.AppendFiltered(nil, canon.RFC8785, isHashed) // it was just hashed
+		content, _ := done.Result.AppendFiltered(nil, canon.RFC8785, toolresult.IsHashed) // it was just hashed
 		draft.DataRefs = []acdp.DataRef{{Format: "json", Encoding: "json", Embedded: content}}
 	}
 	return draft, nil
 }
 
-// errAmbiguousHash marks a call whose hashes are also those of a call with other numbers.
-var errAmbiguousHash = errors.New("its hash would fit another number too")
-
-type callHashes struct {
-	arguments, result, requestID string
-	ambiguous                    error
-}
-
-// hashCall leaves the id's hash empty where the request has no id, or one that its
-// hash could not tell from another.
-func hashCall(salt []byte, request mcp.Message, result canon.Value) (hashes callHashes, err error) {
-	hash := func(value canon.Value, keep func(string) bool) string {
-		text, failure := value.AppendFiltered(slices.Clone(salt), canon.RFC8785, keep)
-		err = cmp.Or(err, failure)
-		return acdp.FormatHash(sha256.Sum256(text))
-	}
-	arguments := request.Params.Get("arguments")
-	if !arguments.Exists() {
-		arguments, _ = canon.Parse([]byte("{}"))
-	}
-	hashes.arguments, hashes.result = hash(arguments, nil), hash(result, isHashed)
-	if inexact := cmp.Or(arguments.CheckExact(), checkHashedNumbers(result)); inexact != nil {
-		hashes.ambiguous = fmt.Errorf("%w: %w", errAmbiguousHash, inexact)
-	}
-	if request.ID.Exists() && request.ID.CheckExact() == nil {
-		hashes.requestID = hash(request.ID, nil)
-	}
-	return hashes, err
-}
-
-func checkHashedNumbers(result canon.Value) error {
-	for name, member := range result.Members() {
-		if err := member.CheckExact(); err != nil && isHashed(name) {
-			return err
-		}
-	}
-	return nil
-}
-
-func isHashed(member string) bool {
-	return member == "content" || member == "structuredContent" || member == "isError"
-}
-
 // appendCited adds the ctx_ids among the strings in value, in canonical order.
 func appendCited(cited []acdp.ID, value canon.Value) []acdp.ID {
-	if len(cited) == maxCited {
+	if len(cited) == toolresult.MaxCited {
 		return cited
 	}
 	switch value.Kind() {

@@ -1,19 +1,23 @@
-package attestation
+// Package attest publishes a server's lock entry as an attestation.
+package attest
 
 import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
+	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/format/attestation"
 	"github.com/kedge-acdp/kedge/toollock"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // A Release is a server's lock entry, to be attested.
@@ -51,14 +55,14 @@ func (p Publisher) Publish(ctx context.Context, release Release) (*Attested, err
 		return nil, err
 	}
 	text := release.Entry.Canonical()
-	lock := acdp.Anchor{Scheme: lockScheme, Hash: acdp.FormatHash(sha256.Sum256(text))}
-	if stands && p.saysTheSame(ctx, previous, release, lock) {
-		attested := &Attested{previous.ID(), previous.Lineage(), previous.Version(), previous.Supersedes(), len(Parts(previous)), true}
+	lock := attestation.LockAnchor(text)
+	if stands && p.saysTheSame(previous, release, lock) {
+		attested := &Attested{previous.ID(), previous.Lineage(), previous.Version(), previous.Supersedes(), len(attestation.Parts(previous)), true}
 		return attested, p.retirePartsOf(ctx, attested.Supersedes)
 	}
 
-	anchors := append([]acdp.Anchor{lock}, ToolAnchors(release.Entry.Tools()...)...)
-	root := release.draft("", map[string]any{"format": wholeFormat}, anchors[:min(len(anchors), acdp.MaxAnchors)])
+	anchors := append([]acdp.Anchor{lock}, attestation.ToolAnchors(release.Entry.Tools()...)...)
+	root := release.draft("", map[string]any{"format": attestation.WholeFormat}, anchors[:min(len(anchors), acdp.MaxAnchors)])
 	root.Tags, root.Supersedes = []string{serverTag(release.Name)}, previous
 	attested := &Attested{}
 	if previous != nil {
@@ -75,7 +79,7 @@ func (p Publisher) Publish(ctx context.Context, release Release) (*Attested, err
 		if text, err = p.publishParts(ctx, parts); err != nil {
 			return nil, err
 		}
-		root.Metadata, attested.Parts = map[string]any{"format": splitFormat, "server": release.Name}, len(parts)
+		root.Metadata, attested.Parts = map[string]any{"format": attestation.SplitFormat, "server": release.Name}, len(parts)
 	}
 	root.DataRefs = []acdp.DataRef{{Format: "json", Encoding: "json", Embedded: text}}
 	published, _, err := p.publish(ctx, root)
@@ -89,7 +93,7 @@ func (p Publisher) Publish(ctx context.Context, release Release) (*Attested, err
 func (r Release) draft(titleSuffix string, metadata map[string]any, anchors []acdp.Anchor) acdp.Draft {
 	metadata["server"] = r.Name
 	return acdp.Draft{
-		Type: Type, Title: title(r.Name, titleSuffix), Metadata: metadata, Anchors: anchors,
+		Type: attestation.Type, Title: title(r.Name, titleSuffix), Metadata: metadata, Anchors: anchors,
 		Visibility: r.Visibility, Audience: append([]string{}, r.Audience...),
 	}
 }
@@ -98,8 +102,8 @@ func (r Release) draft(titleSuffix string, metadata map[string]any, anchors []ac
 func (r Release) split(text []byte, anchors []acdp.Anchor, lockHash string, after acdp.ID) ([]acdp.Draft, error) {
 	const room = acdp.MaxEmbeddedBytes - utf8.UTFMax
 	count := max(divideUp(len(text), room), divideUp(len(anchors), acdp.MaxAnchors))
-	if count > maxParts {
-		return nil, fmt.Errorf("the entry needs %d records, past the limit of %d for one attestation", count, maxParts)
+	if count > attestation.MaxParts {
+		return nil, fmt.Errorf("the entry needs %d records, past the limit of %d for one attestation", count, attestation.MaxParts)
 	}
 	boundary := func(i int) int {
 		at := len(text) * i / count
@@ -111,7 +115,7 @@ func (r Release) split(text []byte, anchors []acdp.Anchor, lockHash string, afte
 	parts := make([]acdp.Draft, count)
 	for i := range parts {
 		// With "after", no later release has a part equal to one that was retired.
-		metadata := map[string]any{"format": partFormat, "lock": lockHash, "part": i + 1, "parts": count, "after": after}
+		metadata := map[string]any{"format": attestation.PartFormat, "lock": lockHash, "part": i + 1, "parts": count, "after": after}
 		parts[i] = r.draft(fmt.Sprintf("(part %d of %d)", i+1, count), metadata, anchors[len(anchors)*i/count:len(anchors)*(i+1)/count])
 		parts[i].DataRefs = []acdp.DataRef{{Encoding: "utf8", Embedded: text[boundary(i):boundary(i+1)]}}
 	}
@@ -165,18 +169,21 @@ func (p Publisher) previous(ctx context.Context, release Release) (record *acdp.
 		return cmp.Or(cmp.Compare(x.Version(), y.Version()), y.CreatedAt().Compare(x.CreatedAt()))
 	})
 	record = latest.Authentic()
-	if !IsRoot(record) {
+	if !attestation.IsRoot(record) {
 		return nil, false, fmt.Errorf("%s is not the root of an attestation", record.ID())
+	}
+	if trust.VerdictOf(latest.Err()) == trust.Undecided {
+		return nil, false, latest.Err()
 	}
 	return record, latest.Err() == nil && record.IsCurrent(), nil
 }
 
 func (p Publisher) search(ctx context.Context, name string) (reports []*acdp.Report, err error) {
 	for _, status := range []acdp.Status{acdp.Active, acdp.Retracted} {
-		query := client.Query{Type: Type, Agent: p.Signer.DID(), Tags: []string{serverTag(name)}, Status: status}
+		query := client.Query{Type: attestation.Type, Agent: p.Signer.DID(), Tags: []string{serverTag(name)}, Status: status}
 		for result, err := range p.Client.Search(ctx, query) {
 			if err == nil {
-				err = result.Check(client.StageRetrieval).Err
+				err = result.Check(trust.StageRetrieval).Err
 			}
 			if err != nil {
 				return nil, fmt.Errorf("looking for an earlier attestation: %w", err)
@@ -187,17 +194,13 @@ func (p Publisher) search(ctx context.Context, name string) (reports []*acdp.Rep
 	return reports, nil
 }
 
-func (p Publisher) saysTheSame(ctx context.Context, root *acdp.Record, release Release, lock acdp.Anchor) bool {
-	if !root.HasAnchor(lock.Scheme, lock.Hash) || root.Agent() != p.Signer.DID() ||
-		root.Visibility() != release.Visibility || !slices.Equal(root.Audience(), release.Audience) {
-		return false
-	}
-	_, err := Read(ctx, p.Client, root)
-	return err == nil
+func (p Publisher) saysTheSame(root *acdp.Record, release Release, lock acdp.Anchor) bool {
+	return root.HasAnchor(lock.Scheme, lock.Hash) && root.Agent() == p.Signer.DID() &&
+		root.Visibility() == release.Visibility && slices.Equal(root.Audience(), release.Audience)
 }
 
-// retirePartsOf retracts the parts of a superseded root. They would otherwise go
-// on vouching for the tools that they anchor.
+// retirePartsOf retracts the parts of a superseded root. To a reader that knows
+// nothing of parts, they would go on vouching for the tools that they anchor.
 func (p Publisher) retirePartsOf(ctx context.Context, id acdp.ID) error {
 	if id == "" {
 		return nil
@@ -206,23 +209,20 @@ func (p Publisher) retirePartsOf(ctx context.Context, id acdp.ID) error {
 	if report.Authentic() == nil {
 		return fmt.Errorf("the new attestation stands, but the one before it cannot be read: %w", report.Err())
 	}
-	err := SendToParts(report.Authentic(), func(part acdp.ID) (*acdp.Record, error) {
-		return p.Client.Retract(ctx, p.Signer, part, "part of a superseded attestation")
-	})
-	if err != nil {
-		return fmt.Errorf("the new attestation stands, but the one before it is not fully retired: %w", err)
+	for _, part := range attestation.Parts(report.Authentic()) {
+		if _, err := p.Client.Retract(ctx, p.Signer, part.ID, "part of a superseded attestation"); err != nil {
+			return fmt.Errorf("the new attestation stands, but the one before it is not fully retired: part %s: %w", part.ID, err)
+		}
 	}
 	return nil
 }
 
-// SendToParts retracts or republishes each part of a root, by send. A part that is
-// in that state already is no error.
-func SendToParts(root *acdp.Record, send func(part acdp.ID) (*acdp.Record, error)) error {
-	var failures []error
-	for _, part := range Parts(root) {
-		if _, err := send(part.ID); err != nil && acdp.CodeOf(err) != acdp.InvalidLifecycleTransition {
-			failures = append(failures, fmt.Errorf("part %s: %w", part.ID, err))
-		}
-	}
-	return errors.Join(failures...)
+// serverTag lets a search find the roots of one server, whose name may be any text.
+func serverTag(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return "mcp-server-" + hex.EncodeToString(sum[:8])
+}
+
+func title(name, suffix string) string {
+	return strings.TrimSpace(fmt.Sprintf("MCP attestation: %.200s %s", name, suffix))
 }

@@ -1,0 +1,70 @@
+package client
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/kedge-acdp/kedge/trust"
+)
+
+// MemoryIn returns a trust.Memory that is kept in a folder, for its owner alone.
+// Any number of processes can share it.
+func MemoryIn(folder string) trust.Memory { return memoryFolder(folder) }
+
+// A memoryFolder holds SUBJECT/FACT.json, each named by its SHA-256. So writers need
+// no lock, and a damaged file shows.
+type memoryFolder string
+
+const factSuffix = ".json"
+
+func nameOf(text []byte) string {
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+func (m memoryFolder) of(subject string) string {
+	return filepath.Join(string(m), nameOf([]byte(subject)))
+}
+
+func (m memoryFolder) Remember(subject string, fact []byte) error {
+	file := filepath.Join(m.of(subject), nameOf(fact)+factSuffix)
+	if known, err := os.ReadFile(file); err == nil && bytes.Equal(known, fact) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(file, fact, 0o600)
+}
+
+func (m memoryFolder) Recall(subject string) (facts [][]byte, damage error) {
+	folder := m.of(subject)
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("the withdrawals that were seen before cannot be read: %w", err)
+	}
+	for _, entry := range entries {
+		name, isFact := strings.CutSuffix(entry.Name(), factSuffix)
+		if !isFact || len(name) != 2*sha256.Size {
+			continue // a write in progress
+		}
+		file := filepath.Join(folder, entry.Name())
+		if fact, err := os.ReadFile(file); err == nil && nameOf(fact) == name {
+			facts = append(facts, fact)
+		} else {
+			damage = fmt.Errorf("%s held a withdrawal and is damaged; restore it, or remove it to forget that", file)
+		}
+	}
+	return facts, damage
+}

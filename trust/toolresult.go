@@ -1,0 +1,156 @@
+package trust
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/anchor"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/internal/jsonrpc"
+)
+
+// A ToolCall is what the holder of an MCP tool's result has.
+type ToolCall struct {
+	// Result is the result of a tools/call, or the JSON-RPC response with it.
+	Result canon.Value
+	// Tool and the JSON-RPC Request, where the holder has them, say what was called.
+	Tool    string
+	Request canon.Value
+}
+
+// A Step is one of the holder's checks in RFC-ACDP-0019 §4.3.
+type Step string
+
+// The steps. After StepRecord and StepSigner the record is known to be a trusted
+// proxy's; the next three compare it with the call that is held.
+const (
+	StepLink        Step = "link"
+	StepRecord      Step = "record"
+	StepSigner      Step = "signer"
+	StepSalt        Step = "salt"
+	StepResult      Step = "result"
+	StepRequest     Step = "request"
+	StepAttestation Step = "attestation"
+)
+
+// A ToolResult is the decision on a tool's result, with what it rests on.
+type ToolResult struct {
+	*Decision
+	// FailedStep is the step that kept it from a yes.
+	FailedStep Step
+	// Record is the proxy's record, if it is of this result.
+	Record *acdp.Record
+	// Definition is the record's anchor of the tool's definition, if it has one, and
+	// Attestations the gate on that.
+	Definition   canon.Value
+	Attestations *Decision
+}
+
+// VerifyToolResult is a yes if one of the policy's signers recorded exactly this
+// result. With attesters, one of them must also have a current attestation of the
+// tool's definition.
+func (d *Decider) VerifyToolResult(ctx context.Context, policy Policy, call ToolCall, attesters ...string) *ToolResult {
+	ctx = operation(ctx)
+	record, step, err := d.recordOf(ctx, policy, call)
+	if err != nil {
+		return &ToolResult{Decision: decide(nil, fmt.Errorf("%s: %w", step, err)), FailedStep: step}
+	}
+	verified := &ToolResult{Record: record}
+	unattested := refused("the record names no definition of the tool, so nobody can have attested it")
+	if verified.Definition = definitionIn(record); verified.Definition.Exists() {
+		attested := SignedBy(attesters...)
+		attested.Type = AttestationType
+		attested.Artifacts = []anchor.Digest{{Scheme: anchor.MCPTool{}.Name(), Hash: verified.Definition.Get("content_hash").Text()}}
+		verified.Attestations = d.Also(record.ID().Authority()).Gate(ctx, attested)
+		unattested = explainUnattested(verified.Attestations)
+	}
+	if verified.Decision = decide(nil); len(attesters) > 0 && unattested != nil {
+		verified.Decision, verified.FailedStep = decide(nil, unattested), StepAttestation
+	}
+	return verified
+}
+
+func explainUnattested(attestations *Decision) error {
+	const message = "no listed attester has a current attestation of the tool's definition"
+	switch attestations.Verdict() {
+	case Yes:
+		return nil
+	case No:
+		return refused(message)
+	}
+	return undecided(message+", as far as can be told: %w", attestations.Err())
+}
+
+func definitionIn(record *acdp.Record) canon.Value {
+	for _, written := range record.Body().Get("anchors").Elements() {
+		if written.Get("scheme").Text() == (anchor.MCPTool{}).Name() {
+			return written
+		}
+	}
+	return canon.Value{}
+}
+
+// recordOf returns the record of a result, or the step that it does not pass.
+func (d *Decider) recordOf(ctx context.Context, policy Policy, call ToolCall) (_ *acdp.Record, _ Step, err error) {
+	if err := policy.validateListed(); err != nil {
+		return nil, StepSigner, err
+	}
+	if call.Result, err = toolresult.Find(call.Result); err != nil {
+		return nil, StepLink, acdp.WithOutcome(acdp.Failed, err)
+	}
+	link := call.Result.Get("_meta").Get(toolresult.LinkKey)
+	id, err := toolresult.ParseLink(link)
+	if err != nil {
+		return nil, StepLink, acdp.WithOutcome(acdp.Failed, err)
+	}
+	policy.Type = toolresult.Type
+	decision := d.Decide(ctx, policy, id)
+	report := decision.results[0].Report
+	switch record := report.Authentic(); {
+	case record != nil && record.ContentHash() != link.Get("content_hash").Text():
+		return nil, StepRecord, refused("its content hash is not the one in the link")
+	case report.Check(StageSigner).Err != nil:
+		return nil, StepSigner, report.Check(StageSigner).Err
+	case decision.Err() != nil:
+		return nil, StepRecord, decision.Err()
+	}
+	step, err := call.compare(report.Authentic().Metadata(), link)
+	if errors.Is(err, toolresult.ErrAmbiguousHash) {
+		return nil, step, acdp.WithOutcome(acdp.Undecided, err)
+	} else if err != nil {
+		return nil, step, acdp.WithOutcome(acdp.Failed, err)
+	}
+	return report.Authentic(), "", nil
+}
+
+// compare holds a record's metadata to the call.
+func (c ToolCall) compare(record, link canon.Value) (Step, error) {
+	if err := toolresult.CheckMetadata(record); err != nil {
+		return StepRecord, err
+	}
+	salt, err := toolresult.DecodeSalt(link.Get("salt"), record.Get("salted").Bool())
+	if err != nil {
+		return StepSalt, err
+	}
+	if err := jsonrpc.CheckMessage(c.Request); err != nil {
+		return StepRequest, err
+	}
+	hashes, err := toolresult.Hash(salt, c.Request, c.Result)
+	tool, requestID := record.Get("tool").Text(), record.Get("request_id_hash")
+	switch {
+	case err != nil:
+		return StepResult, err
+	case hashes.Result != record.Get("result_hash").Text() || c.Result.Get("isError").Bool() != record.Get("is_error").Bool():
+		return StepResult, errors.New("the record is authentic, but it is not of this result")
+	case c.Tool != "" && c.Tool != tool, c.Request.Exists() && c.Request.Get("params").Get("name").Text() != tool:
+		return StepResult, fmt.Errorf("the record is of a call to %q", tool)
+	case c.Request.Exists() && hashes.Arguments != record.Get("arguments_hash").Text():
+		return StepRequest, errors.New("the record is of a call with other arguments")
+	case c.Request.Get("id").Exists() && requestID.Exists() && hashes.RequestID != requestID.Text():
+		return StepRequest, errors.New("the record is of a request with another id")
+	}
+	return StepResult, hashes.Ambiguous
+}
