@@ -45,14 +45,37 @@ func TestAgentBudgetRefills(t *testing.T) {
 	expect(t, n.post(request), 201, "")
 }
 
-func TestNobodyElseSpendsAnAgentsBudget(t *testing.T) {
-	n, _ := limited(t, options{PublishRate: 2})
+func TestAnAgentHasOneBudgetAtAllAddresses(t *testing.T) {
+	n, _ := limited(t, options{PublishRate: 4})
+	signer := testregistry.NewSigner(t)
+	if got := accepted(12, func(i int) response {
+		return n.post(signed(signer, public(fmt.Sprint(i))), from, fmt.Sprint("192.0.2.", i))
+	}); got != 4 {
+		t.Errorf("%d were accepted", got)
+	}
+}
+
+func TestForgeriesAndCopiesLeaveAnAgentItsRate(t *testing.T) {
+	n, clock := limited(t, options{PublishRate: 6})
 	victim := testregistry.NewSigner(t)
 	request := signed(victim, public("x"))
-	accepted(4, func(int) response { return n.post(forged(victim, request), from, "192.0.2.1") })
-	accepted(20, func(int) response { return n.post(request, from, "192.0.2.2") })
-	if got := accepted(3, func(int) response { return n.post(request, from, "192.0.2.1") }); got != 2 {
-		t.Errorf("after forgeries and copies the agent could publish %d of its 2", got)
+	id := acdp.ID(n.post(request).JSON.Get("ctx_id").Text())
+	event := n.event(victim, id, acdp.Retraction)
+	expect(t, n.send(id, acdp.Retraction, event), 200, "")
+	foreign := signed(victim, successor("of another registry", "acdp://other.example/00000000-0000-4000-8000-000000000000", 2))
+
+	for round, want := range []int{3, 2, 2} { // half of the budget, then all of each refill
+		accepted(8, func(i int) response {
+			address := fmt.Sprint("192.0.2.", i)
+			n.post(forged(victim, request), from, address)
+			n.post(request, from, address)
+			n.post(foreign, from, address)
+			return n.Do(t, http.MethodPost, testregistry.Path(id)+"/retract", event, from, address)
+		})
+		if got := accepted(6, func(i int) response { return n.post(signed(victim, public(fmt.Sprint(round, i)))) }); got != want {
+			t.Errorf("in round %d the agent could publish %d, want %d", round, got, want)
+		}
+		clock.Advance(20 * time.Second)
 	}
 }
 

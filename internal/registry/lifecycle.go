@@ -36,7 +36,7 @@ func (r *Registry) AppendEvent(ctx context.Context, submission EventSubmission) 
 	if err != nil {
 		return nil, err
 	}
-	if err := r.spendAgentWrite(event.Actor(), submission.Source); err != nil {
+	if err := r.spendEvent(ctx, submission.ID, event, submission.Source); err != nil {
 		return nil, err
 	}
 	var stored *store.Record

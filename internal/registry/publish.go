@@ -61,7 +61,7 @@ func (r *Registry) Publish(ctx context.Context, submission Submission) (*Publish
 	if earlier != nil {
 		return earlier.answer(request)
 	}
-	if err := r.spendAgentWrite(record.Agent(), submission.Source); err != nil {
+	if err := r.spendPublish(ctx, record, submission.Source); err != nil {
 		return nil, err
 	}
 	return r.commitRecord(ctx, request, record, key)
