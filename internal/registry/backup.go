@@ -2,7 +2,9 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"io"
+	"iter"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -11,6 +13,9 @@ import (
 	"github.com/kedge-acdp/kedge/internal/registry/backup"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
+
+// ErrDamaged marks a fault in the store.
+var ErrDamaged = errors.New("the store is damaged")
 
 // Progress hears how many records of a total are done.
 type Progress func(done, total int64)
@@ -36,43 +41,60 @@ func Backup(ctx context.Context, db *store.Store, to io.Writer, options BackupOp
 	}
 	defer snapshot.Close()
 	root, err := tlog.TreeHash(snapshot.Head.TreeSize, db.Tree(ctx))
+	if store.IsCorrupt(err) {
+		err = damaged("the root of its log cannot be read")
+	}
 	if err != nil {
 		return backup.Header{}, err
 	}
+	header := headerOf(snapshot, snapshot.Head.TreeSize, root)
+	header.Final = options.Final
+	return header, writeBackup(to, header, withWholeRows(snapshot.Entries(ctx)), options.Progress)
+}
+
+// withWholeRows fails at an entry whose row is lost, and with it its idempotency
+// key and its count of events. Only a salvage does without those.
+func withWholeRows(entries iter.Seq2[*store.Entry, error]) iter.Seq2[*store.Entry, error] {
+	return func(yield func(*store.Entry, error) bool) {
+		for entry, err := range entries {
+			if err == nil && entry.Unreadable.Row {
+				err = damaged("entry %d: %s", entry.Seq, describeUnreadable(entry.Unreadable))
+			}
+			if !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+func headerOf(snapshot *store.Snapshot, size int64, root tlog.Hash) backup.Header {
 	header := backup.Header{
 		Authority: snapshot.Identity.Authority, LogInstance: snapshot.Identity.LogInstance,
-		Size: snapshot.Head.TreeSize, Root: acdp.FormatHash(root), CurrentKey: snapshot.Head.CurrentKey,
-		Final: options.Final, Time: time.Now().UTC().Truncate(time.Second),
+		Size: size, Root: acdp.FormatHash(root), CurrentKey: snapshot.Head.CurrentKey, Time: time.Now().UTC().Truncate(time.Second),
 	}
 	for _, key := range snapshot.Keys {
 		header.Keys = append(header.Keys, key.PublicKey)
 	}
-	file, err := backup.NewWriter(to, header)
-	if err != nil {
-		return header, err
-	}
-	if err := copyEntries(ctx, snapshot, file, header, options.Progress); err != nil {
-		return header, err
-	}
-	return header, file.Finish()
+	return header
 }
 
-func copyEntries(ctx context.Context, snapshot *store.Snapshot, file *backup.Writer, header backup.Header, progress Progress) error {
+// writeBackup fails unless the entries are the log that the header describes.
+func writeBackup(to io.Writer, header backup.Header, entries iter.Seq2[*store.Entry, error], progress Progress) error {
+	file, err := backup.NewWriter(to, header)
+	if err != nil {
+		return err
+	}
 	type copied struct {
 		documents backup.Record
 		leafHash  tlog.Hash
 	}
 	var tree frontier
-	for record, err := range inParallel(snapshot.Entries(ctx), func(entry *store.Entry) (copied, error) {
-		documents := documentsOf(entry)
-		row, err := new(termHasher).derive(documents)
+	for record, err := range inParallel(entries, func(entry *store.Entry) (copied, error) {
+		leafHash, err := leafOfWhole(entry)
 		if err != nil {
-			return copied{}, damaged("entry %d: %v", entry.Seq, err)
+			return copied{}, damaged("%s: %v", nameOfRow(entry, header.Authority), err)
 		}
-		if entry.EventCount != len(entry.Events) {
-			return copied{}, damaged("entry %d lacks an event", entry.Seq)
-		}
-		return copied{documents, row.LeafHash}, nil
+		return copied{documentsOf(entry), leafHash}, nil
 	}) {
 		if err == nil {
 			err = file.Write(record.documents)
@@ -86,7 +108,22 @@ func copyEntries(ctx context.Context, snapshot *store.Snapshot, file *backup.Wri
 	if acdp.FormatHash(tree.root()) != header.Root {
 		return damaged("its receipts do not lead to the root of its log")
 	}
-	return nil
+	return file.Finish()
+}
+
+// leafOfWhole returns the leaf of an entry that has all of its documents.
+func leafOfWhole(entry *store.Entry) (tlog.Hash, error) {
+	if entry.Unreadable.Documents || entry.Unreadable.Events {
+		return tlog.Hash{}, errors.New(describeUnreadable(entry.Unreadable))
+	}
+	if entry.EventCount != len(entry.Events) {
+		return tlog.Hash{}, errors.New("it lacks an event")
+	}
+	row, err := new(termHasher).derive(documentsOf(entry))
+	if err != nil {
+		return tlog.Hash{}, err
+	}
+	return row.LeafHash, nil
 }
 
 func (p Progress) report(done, total int64) {

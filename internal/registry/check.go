@@ -9,8 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
@@ -53,13 +51,8 @@ type Problem struct {
 //
 // An error means that the check did not finish; the findings so far come with it.
 func Check(ctx context.Context, db *store.Store, options CheckOptions) (*Findings, error) {
-	c := &checker{db: db, progress: options.Progress, findings: &Findings{Problems: []Problem{}, Unchecked: map[string]int{}}}
-	err := c.run(ctx, options.Resolver)
-	if store.IsCorrupt(err) {
-		c.problem("the database", "%v", err)
-		err = nil
-	}
-	return c.findings, err
+	c := newChecker(db, options.Progress)
+	return c.findings, c.noteDamage(c.run(ctx, options.Resolver))
 }
 
 type checker struct {
@@ -79,6 +72,21 @@ type checker struct {
 	findings *Findings
 }
 
+func newChecker(db *store.Store, progress Progress) *checker {
+	return &checker{db: db, progress: progress, findings: &Findings{Problems: []Problem{}, Unchecked: map[string]int{}}}
+}
+
+func (c *checker) authority() string { return c.snapshot.Identity.Authority }
+
+// noteDamage turns the error of a damaged page into a finding, and returns any other.
+func (c *checker) noteDamage(err error) error {
+	if !store.IsCorrupt(err) {
+		return err
+	}
+	c.problem("the database", "%v", err)
+	return nil
+}
+
 func (c *checker) problem(where, format string, args ...any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -87,35 +95,51 @@ func (c *checker) problem(where, format string, args ...any) {
 	}
 }
 
-func (c *checker) run(ctx context.Context, resolver did.Resolver) (err error) {
+// begin takes the snapshot, which the caller closes after a success.
+func (c *checker) begin(ctx context.Context, resolver did.Resolver) (err error) {
 	if c.snapshot, err = c.db.Snapshot(ctx); err != nil {
 		return err
 	}
-	defer c.snapshot.Close()
-	c.findings.LogID, c.findings.Sealed = logIDOf(c.snapshot.Identity), c.snapshot.Head.Sealed
 	secrets, err := deriveSecrets(c.snapshot.Identity.Secret)
 	if err != nil {
+		c.snapshot.Close()
 		return err
 	}
 	c.terms = secrets.terms
 	c.verifier = &acdp.Verifier{Resolver: newCheckResolver(c.checkKeys(), resolver)}
+	return nil
+}
+
+func (c *checker) run(ctx context.Context, resolver did.Resolver) error {
+	if err := c.begin(ctx, resolver); err != nil {
+		return err
+	}
+	defer c.snapshot.Close()
+	c.findings.LogID, c.findings.Sealed = logIDOf(c.snapshot.Identity), c.snapshot.Head.Sealed
 
 	wanted := newPostingSums(c.snapshot.Head.TreeSize)
 	posted := wanted.blank()
-	var group errgroup.Group
-	group.Go(func() error { return c.checkEntries(ctx, wanted) })
-	group.Go(func() error {
-		faults, err := c.db.SelfCheck(ctx)
-		for _, fault := range faults {
-			c.problem("the database", "%s", fault)
-		}
-		return errors.Join(err, c.db.EachPosting(ctx, posted.add))
+	var pageFaults []string
+	var pagesErr, indexErr error
+	var beside sync.WaitGroup
+	beside.Go(func() {
+		pageFaults, pagesErr = c.db.SelfCheck(ctx)
+		indexErr = c.db.EachPosting(ctx, posted.add)
 	})
-	if err := group.Wait(); err != nil {
+	err := c.checkEntries(ctx, wanted)
+	beside.Wait()
+	// After the records, so that these never crowd them out of the list.
+	for _, fault := range pageFaults {
+		c.problem("the database", "%s", fault)
+	}
+	if err := errors.Join(err, c.noteDamage(pagesErr), c.noteDamage(indexErr)); err != nil {
 		return err
 	}
 	c.checkSupersededMarks()
-	return errors.Join(c.checkIndex(ctx, wanted, posted), c.checkEnd(ctx))
+	if indexErr == nil {
+		err = c.checkIndex(ctx, wanted, posted)
+	}
+	return errors.Join(err, c.noteDamage(c.checkEnd(ctx)))
 }
 
 // checkKeys returns the registry's own DID document, or nil.
@@ -127,7 +151,7 @@ func (c *checker) checkKeys() *did.Document {
 	if !slices.ContainsFunc(keys, func(key store.Key) bool { return key.Current }) {
 		c.problem("the registry's keys", "the current key is not among them")
 	}
-	document, err := documentOf(acdp.RegistryDID(c.snapshot.Identity.Authority), keys)
+	document, err := documentOf(acdp.RegistryDID(c.authority()), keys)
 	if err != nil {
 		c.problem("the registry's keys", "%v", err)
 	}
@@ -136,7 +160,7 @@ func (c *checker) checkKeys() *did.Document {
 
 func (c *checker) checkEntries(ctx context.Context, wanted *postingSums) error {
 	size := c.snapshot.Head.TreeSize
-	for e, err := range inParallel(c.snapshot.Entries(ctx), func(entry *store.Entry) (*examined, error) { return c.examine(ctx, entry) }) {
+	for e, err := range c.examineAll(ctx) {
 		if err != nil {
 			return err
 		}
@@ -146,12 +170,12 @@ func (c *checker) checkEntries(ctx context.Context, wanted *postingSums) error {
 			e.fault("it is outside the log, which has %d entries", size)
 		} else {
 			c.place(e)
-			for term := range e.Terms.All() {
+			for term := range e.indexedTerms().All() {
 				wanted.add(term, e.Seq)
 			}
 		}
 		for _, fault := range e.faults {
-			c.problem(e.name(), "%s", fault)
+			c.problem(e.name(c.authority()), "%s", fault)
 		}
 		c.noteUnchecked(e)
 		c.progress.report(c.findings.Records, size)
@@ -177,10 +201,12 @@ func (c *checker) place(e *examined) {
 	} else {
 		leaf := e.derived.LeafHash
 		completed := c.tree.add(leaf)
-		if !bytes.HasPrefix(e.TreeHashes, leaf[:]) {
+		switch {
+		case e.Unreadable.Row:
+		case !bytes.HasPrefix(e.TreeHashes, leaf[:]):
 			e.fault("its leaf in the tree is not that of its receipt")
 			c.treeIsLost = true
-		} else if !c.treeIsLost && !bytes.Equal(completed, e.TreeHashes) {
+		case !c.treeIsLost && !bytes.Equal(completed, e.TreeHashes):
 			e.fault("a hash in the tree is not that of the leaves below it")
 		}
 	}
@@ -226,6 +252,14 @@ func (c *checker) checkEnd(ctx context.Context) error {
 		c.problem(fmt.Sprint("entry ", last), "a body or an event lies past the end of the log")
 	}
 	return err
+}
+
+// entryName names a record by its place, and by its ctx_id unless that is "".
+func entryName(seq int64, id acdp.ID) string {
+	if id == "" {
+		return fmt.Sprint("entry ", seq)
+	}
+	return fmt.Sprintf("entry %d (%s)", seq, id)
 }
 
 // entryRange names the entries from start up to end.

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
@@ -18,6 +21,7 @@ type examined struct {
 	*store.Entry
 	derived     *derivedRow // nil if its documents cannot be read
 	predecessor int64       // the Seq of the record that it supersedes, or -1
+	isAuthentic bool        // its documents verify, whatever else is wrong
 	unchecked   int
 	faults      []string
 }
@@ -26,28 +30,64 @@ func (e *examined) fault(format string, args ...any) {
 	e.faults = append(e.faults, fmt.Sprintf(format, args...))
 }
 
-func (e *examined) name() string {
-	if e.derived == nil || e.derived.body.ID() == "" {
-		return fmt.Sprint("entry ", e.Seq)
+func (e *examined) name(authority string) string {
+	if e.derived != nil && e.derived.body.ID() != "" {
+		return entryName(e.Seq, e.derived.body.ID())
 	}
-	return fmt.Sprintf("entry %d (%s)", e.Seq, e.derived.body.ID())
+	return nameOfRow(e.Entry, authority)
+}
+
+// nameOfRow names a record without reading its body.
+func nameOfRow(entry *store.Entry, authority string) string {
+	id, err := uuid.FromBytes(entry.ID)
+	if err != nil {
+		return entryName(entry.Seq, "")
+	}
+	return entryName(entry.Seq, acdp.ID("acdp://"+authority+"/"+id.String()))
+}
+
+// indexedTerms returns what the index should list the record under.
+func (e *examined) indexedTerms() store.Terms {
+	if e.Unreadable.Row && e.derived != nil {
+		return e.derived.Terms
+	}
+	return e.Terms
+}
+
+func (c *checker) examineAll(ctx context.Context) iter.Seq2[*examined, error] {
+	return inParallel(c.snapshot.Entries(ctx), func(entry *store.Entry) (*examined, error) { return c.examine(ctx, entry) })
 }
 
 func (c *checker) examine(ctx context.Context, entry *store.Entry) (*examined, error) {
 	e := &examined{Entry: entry, predecessor: -1}
-	var unreadable error
-	if entry.Body == nil {
+	if entry.Unreadable != (store.Parts{}) {
+		e.fault("%s", describeUnreadable(entry.Unreadable))
+	}
+	var malformed error
+	if entry.Body == nil && !entry.Unreadable.Documents {
 		e.fault("its body is missing")
-	} else if e.derived, unreadable = c.terms.derive(documentsOf(entry)); unreadable != nil {
-		e.fault("%v", unreadable)
+	} else if e.derived, malformed = c.terms.derive(documentsOf(entry)); malformed != nil && !entry.Unreadable.Documents {
+		e.fault("%v", malformed)
 	}
 	if e.derived == nil {
 		return e, nil
 	}
 	c.audit(ctx, e)
-	e.compareColumns()
-	e.compareEvents()
+	if !entry.Unreadable.Row {
+		e.compareEvents()
+		e.compareColumns()
+	}
 	return e, errors.Join(c.checkLineage(ctx, e), ctx.Err())
+}
+
+func describeUnreadable(parts store.Parts) string {
+	switch {
+	case parts.Documents:
+		return "its body is on a damaged page"
+	case parts.Events:
+		return "its events are on a damaged page"
+	}
+	return "its status and its leaf are on a damaged page"
 }
 
 // audit verifies the envelope that the registry would serve.
@@ -60,10 +100,12 @@ func (c *checker) audit(ctx context.Context, e *examined) {
 	switch {
 	case err != nil:
 		e.fault("%v", err)
-	case envelope.ID().Authority() != c.snapshot.Identity.Authority:
+	case envelope.ID().Authority() != c.authority():
 		e.fault("it is a record of another registry")
 	case !bytes.Equal(envelope.JSON(), text):
 		e.fault("one of its documents is not in canonical form")
+	default:
+		e.isAuthentic = true
 	}
 }
 
@@ -117,12 +159,14 @@ func (c *checker) checkLineage(ctx context.Context, e *examined) error {
 		return nil
 	}
 	stored, err := c.db.ByID(ctx, storeID(body.Supersedes()))
-	if errors.Is(err, store.ErrNotFound) || err == nil && (stored.Seq >= e.Seq || stored.Seq < 0) {
+	switch {
+	case errors.Is(err, store.ErrNotFound), store.IsCorrupt(err):
+		return nil // which its own entry reports, unless a salvage has left it out
+	case err != nil:
+		return err
+	case stored.Seq >= e.Seq || stored.Seq < 0:
 		e.fault("the record that it supersedes is not before it in the log")
 		return nil
-	}
-	if err != nil {
-		return err
 	}
 	e.predecessor = stored.Seq
 	if previous, unreadable := acdp.Parse(stored.Body); unreadable == nil { // which its own entry reports

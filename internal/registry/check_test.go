@@ -77,7 +77,7 @@ var damages = []struct {
 	{"receipt's signature", rewrite("bodies", "receipt", seqOldKey, after(`"value":"`)), seqOldKey, "invalid_receipt"},
 	{"receipt's content", rewrite("bodies", "receipt", seqSecond, after(`"key_fingerprint":"sha256:`)), seqSecond, "its leaf"},
 	{"row lost", statement("DELETE FROM records WHERE seq = %d", seqRestricted), seqRestricted, "missing from the log"},
-	{"predecessor lost", statement("DELETE FROM records WHERE seq = %d", seqFirst), seqSecond, "not before it"},
+	{"predecessor lost", statement("DELETE FROM records WHERE seq = %d", seqFirst), seqFirst, "missing from the log"},
 	{"head too large", statement("UPDATE registry SET tree_size = tree_size + 1"), worldSize, "missing from the log"},
 	{"head too small", statement("UPDATE registry SET tree_size = tree_size - 1"), worldSize - 1, "outside the log"},
 	{"stray body", statement("INSERT INTO bodies SELECT 50, content_hash, receipt, readers, body FROM bodies WHERE seq = 0"), 50, "past the end"},

@@ -117,7 +117,7 @@ func restoreSuccession(ctx context.Context, tx *store.Tx, row *derivedRow) error
 	}
 	previous, err := tx.ByID(ctx, storeID(row.body.Supersedes()))
 	if errors.Is(err, store.ErrNotFound) {
-		return fmt.Errorf("%w: entry %d supersedes a record that it does not hold", backup.ErrDamaged, row.Seq)
+		return nil // a salvage has left it out
 	}
 	if err != nil {
 		return err

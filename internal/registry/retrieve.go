@@ -181,10 +181,10 @@ func parseStored(body []byte) (*acdp.Unverified, error) {
 	return parsed, nil
 }
 
-// damaged reports a fault in the store. It wraps nothing, because a protocol
+// damaged reports a fault in the store. It wraps no cause, because a protocol
 // error inside it would blame the caller.
 func damaged(format string, args ...any) error {
-	return errors.New("the store is damaged: " + fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
 }
 
 func statusOf(row *store.Row, now time.Time) acdp.Status {

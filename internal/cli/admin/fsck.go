@@ -104,6 +104,7 @@ func printFindings(stdio *console.Console, findings *registry.Findings) error {
 	switch {
 	case findings.ProblemCount > 0:
 		stdio.Stdout.Line("\nThe store is damaged: %s.", console.Counted(findings.ProblemCount, "problem"))
+		stdio.Stdout.Line("kedge backup --salvage saves every record that is sound.")
 	case findings.UncheckedCount > 0:
 		stdio.Stdout.Line("\nNo damage found. Left unchecked for want of a did:web key: %s.", console.Counted(findings.UncheckedCount, "signature"))
 		stdio.Stdout.Line("The registry's receipts show that their content is what it accepted.")

@@ -123,11 +123,14 @@ func printRestored(stdio *console.Console, header backup.Header, logID string, k
 	if stdio.JSON {
 		return stdio.PrintJSON(map[string]any{
 			"authority": header.Authority, "records": header.Size, "root_hash": header.Root,
-			"log_id": logID, "log_id_kept": keptLogID, "current_key": header.CurrentKey,
+			"log_id": logID, "log_id_kept": keptLogID, "current_key": header.CurrentKey, "left_out": header.LeftOut,
 		})
 	}
 	stdio.Stderr.Line("Restored %s of %s, as of %s. Serve them with the key %s.", console.Counted(int(header.Size), "record"),
 		terminal.Safe(header.Authority), header.Time.UTC().Format("2006-01-02 15:04:05 UTC"), terminal.Safe(header.CurrentKey))
+	if header.LeftOut > 0 {
+		stdio.Note("this backup was salvaged from a damaged store, and lacks " + console.Counted(int(header.LeftOut), "record"))
+	}
 	if !keptLogID {
 		stdio.Note("the log has a new id, which readers and witnesses will notice; records and retractions since the backup are missing")
 	}

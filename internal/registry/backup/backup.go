@@ -46,6 +46,8 @@ type Header struct {
 	CurrentKey  string    `json:"current_key"`
 	Final       bool      `json:"final"` // the source was sealed, so its log ends here
 	Time        time.Time `json:"time"`
+	// LeftOut is how many records of a damaged store are missing. Size and Root are those of the rest.
+	LeftOut int64 `json:"left_out,omitempty"`
 }
 
 // A Record is the documents of one entry of the log.

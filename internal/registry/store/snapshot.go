@@ -3,9 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"iter"
 	"strconv"
 )
 
@@ -18,14 +16,17 @@ type Snapshot struct {
 	reader reader
 }
 
-// Snapshot begins a snapshot, which the caller closes.
+const startOfSnapshot = "start"
+
+// Snapshot begins a snapshot, which the caller closes. The database's time
+// limits do not apply to it.
 func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 	tx, err := s.pool.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}
 	snapshot := &Snapshot{reader: s.within(s.pool, tx)}
-	if _, err = tx.ExecContext(ctx, s.dialect.expand("{no time limit}")); err == nil {
+	if _, err = tx.ExecContext(ctx, s.dialect.expand("{no time limit}; SAVEPOINT "+startOfSnapshot)); err == nil {
 		snapshot.Identity, err = snapshot.reader.Identity(ctx)
 	}
 	if err == nil {
@@ -44,54 +45,10 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 // Close ends the snapshot.
 func (s *Snapshot) Close() { _ = s.reader.tx.Rollback() } // it wrote nothing
 
-// An Entry is all that the store holds of one record, sound or not.
-type Entry struct {
-	Record
-	ID, Idempotency []byte
-	Terms           Terms
-	TreeHashes      []byte
-	Events          []Event
-	EventOrdinals   []int64
-}
-
 const (
-	selectEntries query = `SELECT ` + rowColumns + `, coalesce(content_hash, ''), coalesce(readers, ''), bodies.receipt, body,
-			id, idempotency, terms, tree_hashes, ordinal, coalesce(event_id, ''), coalesce(accepted_at, 0), event, events.receipt
-		FROM records LEFT JOIN bodies USING (seq) LEFT JOIN events USING (seq) ORDER BY seq, ordinal`
 	selectLastParts query = `SELECT coalesce((SELECT max(seq) FROM bodies), -1), coalesce((SELECT max(seq) FROM events), -1)`
 	selectPostings  query = `SELECT term, doc FROM all_postings`
 )
-
-// Entries streams every record in the order of the log. It ends after an error.
-// The loop may call the store, but not the snapshot.
-func (s *Snapshot) Entries(ctx context.Context) iter.Seq2[*Entry, error] {
-	return func(yield func(*Entry, error) bool) {
-		var row Entry
-		var ordinal sql.NullInt64
-		var event Event
-		targets := append(row.targets(), &row.ID, &row.Idempotency, (*[]byte)(&row.Terms), &row.TreeHashes,
-			&ordinal, &event.ID, &event.AcceptedAt, &event.Event, &event.Receipt)
-		var entry *Entry
-		for _, err := range s.reader.rows(ctx, selectEntries, nil, targets...) {
-			if err = errors.Join(err, ctx.Err()); err != nil {
-				yield(nil, err)
-				return
-			}
-			if entry == nil || entry.Seq != row.Seq {
-				if entry != nil && !yield(entry, nil) {
-					return
-				}
-				entry = new(row)
-			}
-			if ordinal.Valid {
-				entry.Events, entry.EventOrdinals = append(entry.Events, event), append(entry.EventOrdinals, ordinal.Int64)
-			}
-		}
-		if entry != nil {
-			yield(entry, nil)
-		}
-	}
-}
 
 // LastPart returns the highest Seq that has a body or an event, or -1.
 func (s *Snapshot) LastPart(ctx context.Context) (int64, error) {
@@ -102,9 +59,14 @@ func (s *Snapshot) LastPart(ctx context.Context) (int64, error) {
 
 // EachPosting visits every pair in the index of terms, in no useful order.
 func (s *Store) EachPosting(ctx context.Context, visit func(term Term, seq int64)) error {
+	snapshot, err := s.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
 	var term postedTerm
 	var seq int64
-	for n, err := range s.rows(ctx, selectPostings, nil, &term, &seq) {
+	for n, err := range snapshot.reader.rows(ctx, selectPostings, nil, &term, &seq) {
 		if err == nil && n%4096 == 0 {
 			err = ctx.Err()
 		}

@@ -124,7 +124,11 @@ func (r reader) rows(ctx context.Context, q query, args []any, targets ...any) f
 			return
 		}
 		for n := 0; rows.Next(); n++ {
-			if !yield(n, rows.Scan(targets...)) {
+			err := rows.Scan(targets...)
+			if err != nil && ctx.Err() == nil {
+				err = fmt.Errorf("%w: %w", errMalformedRow, err)
+			}
+			if !yield(n, err) {
 				return
 			}
 		}
@@ -155,7 +159,7 @@ var readQueries = []query{
 }
 
 // scanQueries read the whole store.
-var scanQueries = []query{selectEntries, selectPostings}
+var scanQueries = []query{selectEntries, selectEntryRow, selectEntryDocuments, selectPostings}
 
 var writeQueries = []query{
 	insertIdentity, lockHead, updateTreeSize, updateSealed, insertKey, updateCurrentKey,

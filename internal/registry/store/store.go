@@ -29,6 +29,8 @@ var (
 	ErrNoStore = errors.New("there is no registry")
 	// ErrNotEmpty reports a location that should have none.
 	ErrNotEmpty = errors.New("it already holds a registry")
+
+	errMalformedRow = errors.New("a row does not fit its table")
 )
 
 // A Store is an open database. It is safe for concurrent use.
@@ -92,8 +94,10 @@ func newStore(ctx context.Context, d dialect, reads, writes *sql.DB) (*Store, er
 	return s, nil
 }
 
-// IsCorrupt reports whether err is a database's own report of damaged pages.
-func IsCorrupt(err error) bool { return isSQLiteCorrupt(err) || isPostgresCorrupt(err) }
+// IsCorrupt reports whether err comes from a damaged page.
+func IsCorrupt(err error) bool {
+	return isSQLiteCorrupt(err) || isPostgresCorrupt(err) || errors.Is(err, errMalformedRow)
+}
 
 // Close closes every connection.
 func (s *Store) Close() error {
