@@ -1,9 +1,9 @@
 package acdp
 
 import (
-	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -20,7 +20,8 @@ type Draft struct {
 	Domain      string
 	Tags        []string
 
-	// Visibility is Private by default, because publishing is permanent.
+	// Visibility is Private by default, because publishing is permanent. With an
+	// Audience the default is Restricted, under which the audience can find the record.
 	Visibility   Visibility
 	Audience     []string
 	Contributors []string
@@ -28,30 +29,29 @@ type Draft struct {
 	Anchors     []Anchor
 	DerivedFrom []ID
 	DataRefs    []DataRef
-	// Metadata is an object in any form that canon.Marshal takes.
+	// Metadata is an object in any form that canon.Marshal takes, such as a map or a struct.
 	Metadata   any
 	SchemaURI  string
 	DataPeriod Period
 	ExpiresAt  time.Time
 
-	// Supersedes makes the draft the next version of a record. Nothing is
-	// inherited, and nothing is lost by omission either: where that record has
-	// readers or anchors, the draft must state its own. An empty slice that is not
-	// nil states that there are no anchors.
+	// Supersedes makes the draft the next version of a record. Nothing that the record
+	// asserts is lost by omission: Sign fails with an *OmittedError unless the draft
+	// states, keeps or drops its readers, type, anchors, expiry, sources, data and
+	// metadata. An empty slice that is not nil states that there are none.
 	Supersedes *Record
+	// Keep takes from Supersedes all that the draft neither states nor drops.
+	Keep bool
+	// Drop names members of Supersedes that the new version goes without, as a body
+	// names them: "expires_at", "derived_from", "metadata" and so on.
+	Drop []string
 
 	// Base is a JSON object with members of a body. The fields above override it.
 	Base canon.Value
 }
 
-// Sign refuses a successor with one of these errors where the draft is silent
-// about something that its predecessor has.
-var (
-	ErrVisibilityOmitted = errors.New("the new version does not say who may read it, and the old one has other readers than its producer")
-	ErrAnchorsOmitted    = errors.New("the new version says nothing about anchors, and the old one has some")
-)
-
-// Sign validates the draft and signs it as the signer's DID.
+// Sign validates the draft and signs it as the signer's DID. To bound the time that a
+// KMS takes, pass signer.WithContext(ctx).
 func (d Draft) Sign(signer *did.Signer) (*Request, error) {
 	changes, err := d.changes(signer.DID())
 	if err != nil {
@@ -67,6 +67,9 @@ func (d Draft) Sign(signer *did.Signer) (*Request, error) {
 	unsigned, err := canon.Marshal(content)
 	if err != nil {
 		return nil, &Error{Code: SchemaViolation, Message: "the draft cannot be written as JSON", Cause: err}
+	}
+	if err := checkExact(content); err != nil {
+		return nil, &Error{Code: SchemaViolation, Message: "the record would hold another number than the draft", Cause: err}
 	}
 	hash := hashOf(unsigned)
 	changes["content_hash"] = hash
@@ -96,11 +99,11 @@ func (d Draft) changes(agent string) (object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !d.states(changes, "visibility") && d.hasAudience() {
+		changes["visibility"] = string(Restricted)
+	}
 	if err := d.succeed(changes, agent); err != nil {
 		return nil, err
-	}
-	if err := checkExact(canon.Extended{Base: d.Base, With: changes}); err != nil {
-		return nil, &Error{Code: SchemaViolation, Message: "the record would hold another number than the draft", Cause: err}
 	}
 
 	if anchors := d.Base.Get("anchors"); len(d.Anchors) == 0 && (d.Anchors != nil || anchors.Kind() == canon.Array && anchors.Len() == 0) {
@@ -113,6 +116,10 @@ func (d Draft) changes(agent string) (object, error) {
 		}
 	}
 	return changes, nil
+}
+
+func (d Draft) hasAudience() bool {
+	return len(d.Audience) > 0 || d.Audience == nil && d.Base.Get("audience").Len() > 0
 }
 
 func (d Draft) states(changes object, name string) bool {
@@ -157,7 +164,7 @@ func (d Draft) overrides() (object, error) {
 	if d.Anchors != nil {
 		anchors := make([]any, len(d.Anchors))
 		for i, a := range d.Anchors {
-			anchors[i] = withExtra(a.Extra, object{"scheme": a.Scheme, "content_hash": a.Hash, "uri": a.URI})
+			anchors[i] = a.members()
 		}
 		given["anchors"] = anchors
 	}
@@ -188,30 +195,13 @@ func putList[T any](members object, name string, list []T) {
 	}
 }
 
-// succeed places the draft after the version that it supersedes.
-func (d Draft) succeed(changes object, agent string) error {
-	previous := d.Supersedes
-	if previous == nil {
-		return nil
-	}
-	switch {
-	case previous.Agent() != agent:
-		return Errorf(NotAuthorized, "only its producer, %s, may supersede the record", previous.Agent())
-	case !d.states(changes, "visibility") && (previous.Visibility() != Private || len(previous.Audience()) > 0):
-		return ErrVisibilityOmitted
-	case !d.states(changes, "anchors") && previous.body.Get("anchors").Exists():
-		return ErrAnchorsOmitted
-	}
-	changes["supersedes"], changes["version"] = string(previous.ID()), previous.Version()+1
-	return nil
-}
-
 // draftTime returns t, or else the written time, in UTC with exactly three decimals
 // (RFC-ACDP-0001 §5.3): the reference refuses a request with some other spellings.
 // It returns "" to leave the written value to the schema.
 func draftTime(t time.Time, written canon.Value) string {
 	if t.IsZero() {
-		if err := t.UnmarshalText([]byte(written.Text())); err != nil {
+		// RFC 3339 allows a space for the T, as Python and PostgreSQL print it, and lower case.
+		if err := t.UnmarshalText([]byte(strings.ToUpper(strings.Replace(written.Text(), " ", "T", 1)))); err != nil {
 			return ""
 		}
 	}
@@ -227,32 +217,4 @@ func withExtra(extra map[string]any, members object) object {
 		}
 	}
 	return members
-}
-
-// checkExact refuses parsed JSON that holds a number which signing would round.
-func checkExact(value any) error {
-	switch value := value.(type) {
-	case canon.Value:
-		return value.CheckExact()
-	case canon.Extended:
-		for name, member := range value.Base.Members() {
-			if err := member.CheckExact(); err != nil && value.With[name] == nil {
-				return err
-			}
-		}
-		return checkExact(value.With)
-	case object:
-		for _, member := range value {
-			if err := checkExact(member); err != nil {
-				return err
-			}
-		}
-	case []any:
-		for _, element := range value {
-			if err := checkExact(element); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

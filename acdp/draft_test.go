@@ -2,6 +2,7 @@ package acdp_test
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -54,6 +55,12 @@ func TestEveryFieldSurvivesSigningAndVerifying(t *testing.T) {
 	}
 }
 
+type testRun struct {
+	Passed int64     `json:"passed"`
+	At     time.Time `json:"at"`
+	Note   string    `json:"note,omitempty"`
+}
+
 func TestJSONDrafts(t *testing.T) {
 	for _, c := range []struct {
 		name, base string
@@ -64,6 +71,12 @@ func TestJSONDrafts(t *testing.T) {
 		{"a field overrides", `{"title":"old"}`, acdp.Draft{Title: "new"}, "title", `"new"`},
 		{"trailing zeros stay", `{"title":"t","expires_at":"2026-03-01T09:00:00.250Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.250Z"`},
 		{"whole seconds get decimals", `{"title":"t","expires_at":"2026-03-01T09:00:00Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
+		{"a space stands for the T", `{"title":"t","expires_at":"2026-03-01 09:00:00+00:00"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
+		{"17 digits of a double", `{"title":"t","metadata":{"p":0.10000000000000001}}`, acdp.Draft{}, "metadata", `{"p":0.1}`},
+		{"a struct", `{"title":"t"}`, acdp.Draft{Metadata: &testRun{Passed: 214, At: noon}}, "metadata", `{"at":"` + noon.Format(time.RFC3339) + `","passed":214}`},
+		{"an audience can find the record", `{"title":"t","audience":["did:web:a.example"]}`, acdp.Draft{}, "visibility", `"restricted"`},
+		{"unless it is to be private", `{"title":"t","visibility":"private"}`, acdp.Draft{Audience: []string{"did:web:a.example"}}, "visibility", `"private"`},
+		{"an empty audience implies nothing", `{"title":"t","audience":["did:web:a.example"]}`, acdp.Draft{Audience: []string{}}, "visibility", `"private"`},
 		{"nanoseconds are cut", `{"title":"t","expires_at":"2026-03-01T09:00:00.250999999Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.250Z"`},
 		{"an offset becomes UTC", `{"title":"t","expires_at":"2026-03-01T10:00:00+01:00"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
 		{"a Go time gets three decimals in UTC", `{"title":"t"}`,
@@ -89,11 +102,14 @@ func TestJSONDrafts(t *testing.T) {
 func TestSigningRefusesANumberThatWouldChange(t *testing.T) {
 	const number = `{"ns":1790000000123456789}`
 	for name, draft := range map[string]acdp.Draft{
-		"base":     {Base: parseJSON(`{"metadata":` + number + `}`)},
-		"metadata": {Metadata: object{"in": []any{parseJSON(number)}}},
-		"Go value": {Metadata: object{"ns": int64(1790000000123456789)}},
-		"anchor":   {Anchors: []acdp.Anchor{{Scheme: "a.b", Hash: someHash, Extra: object{"x": parseJSON(number)}}}},
-		"embedded": {DataRefs: []acdp.DataRef{{Embedded: []byte(number), Encoding: "json"}}},
+		"base":      {Base: parseJSON(`{"metadata":` + number + `}`)},
+		"metadata":  {Metadata: object{"in": []any{parseJSON(number)}}},
+		"Go value":  {Metadata: object{"ns": int64(1790000000123456789)}},
+		"struct":    {Metadata: testRun{Passed: 1790000000123456789}},
+		"typed map": {Metadata: map[string][]canon.Value{"in": {parseJSON(number)}}},
+		"raw JSON":  {Metadata: json.RawMessage(number)},
+		"anchor":    {Anchors: []acdp.Anchor{{Scheme: "a.b", Hash: someHash, Extra: object{"x": parseJSON(number)}}}},
+		"embedded":  {DataRefs: []acdp.DataRef{{Embedded: []byte(number), Encoding: "json"}}},
 	} {
 		draft.Title = "t"
 		if _, err := draft.Sign(keySigner(1)); err == nil || !strings.Contains(err.Error(), "string") {
@@ -134,5 +150,40 @@ func TestASuccessorLosesNothingByOmission(t *testing.T) {
 	}
 	if _, err := (acdp.Draft{Title: "t", Supersedes: anchored}).Sign(keySigner(9)); acdp.CodeOf(err) != acdp.NotAuthorized {
 		t.Errorf("another signer's successor: %v", err)
+	}
+}
+
+func TestASuccessorKeepsOrDropsEachMember(t *testing.T) {
+	w := newWorld()
+	old := must(w.verify(w.publish(acdp.Draft{
+		Title: "Aproved", Summary: "s", Description: "d", Type: "acme:approval", Domain: "energy", Tags: []string{"a"},
+		Visibility: acdp.Private, Audience: []string{"did:web:reader.example"}, Contributors: []string{"did:web:helper.example"},
+		Anchors: []acdp.Anchor{{Scheme: "a.b", Hash: someHash}}, DataRefs: []acdp.DataRef{{Embedded: []byte("data")}},
+		DerivedFrom: []acdp.ID{"acdp://registry.example/0b9f1c3e-7a52-4d0c-9d57-2f6f4c1b8e01"}, Metadata: object{"env": "staging"},
+		SchemaURI: "https://schemas.example/1", DataPeriod: acdp.Period{Start: noon, End: noon}, ExpiresAt: noon.AddDate(1, 0, 0),
+	}, w.first, noon)).Record())
+
+	_, err := acdp.Draft{Title: "Approved", Supersedes: old}.Sign(w.first)
+	omitted, _ := errors.AsType[*acdp.OmittedError](err)
+	if omitted == nil || len(omitted.Members) != 9 {
+		t.Fatalf("got %v, want every claim named", err)
+	}
+
+	kept := must(acdp.Draft{Title: "Approved", Supersedes: old, Keep: true}.Sign(w.first))
+	var changed []string
+	for name, member := range old.Body().Members() {
+		if string(member.Raw()) != string(kept.Body().Get(name).Raw()) {
+			changed = append(changed, name)
+		}
+	}
+	if got := strings.Join(changed, " "); got != "content_hash created_at ctx_id lineage_id origin_registry signature supersedes title version" {
+		t.Errorf("keeping changed %s", got)
+	}
+
+	for _, name := range append(omitted.Members[2:], "tags", "contributors", "domain", "summary", "description") {
+		next := must(acdp.Draft{Supersedes: old, Keep: true, Drop: []string{name}}.Sign(w.first))
+		if member := next.Body().Get(name); member.Exists() && string(member.Raw()) != "[]" {
+			t.Errorf("%s was dropped, and is %s", name, member.Raw())
+		}
 	}
 }

@@ -41,6 +41,20 @@ type Anchor struct {
 	Extra map[string]any
 }
 
+func (a Anchor) members() object {
+	return withExtra(a.Extra, object{"scheme": a.Scheme, "content_hash": a.Hash, "uri": a.URI})
+}
+
+// MarshalJSON returns the anchor as a record holds it.
+func (a Anchor) MarshalJSON() ([]byte, error) {
+	members := a.members()
+	text, err := canon.Marshal(members)
+	if err != nil {
+		return nil, err
+	}
+	return text, checkExact(members)
+}
+
 // fields reads a body. Unverified, Request and Record all have its methods.
 type fields struct{ body canon.Value }
 

@@ -2,8 +2,9 @@
 // RFC-ACDP-0016 describes.
 //
 // An anchor is a scheme's name and a digest under that scheme. To write one, take
-// an artifact's [Digest] and put [Digest.Anchor] in a record. To check one, call
-// [Schemes.Check], or [Digest.Check] for many anchors against one artifact. The
+// an artifact's [Digest], as [DigestFile] does, and put [Digest.Anchor] in a draft.
+// To check one, call [Schemes.Check], or [Digest.Check] for many anchors against one
+// artifact; [canon.From] turns an [acdp.Anchor] into their argument. The
 // [Verdict] is about the artifact alone: it never changes whether the record is
 // authentic. An anchor's uri is never fetched.
 //
@@ -18,10 +19,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 )
 
@@ -75,10 +77,8 @@ func NewDigest(scheme string, sum [sha256.Size]byte) Digest {
 	return Digest{Scheme: scheme, Hash: hashPrefix + hex.EncodeToString(sum[:])}
 }
 
-var schemePattern = regexp.MustCompile(`^[a-z][a-z0-9-]*(\.[a-z][a-z0-9-]*)+$`)
-
 // ValidScheme reports whether name has the form of a scheme, known or not.
-func ValidScheme(name string) bool { return schemePattern.MatchString(name) }
+func ValidScheme(name string) bool { return acdp.IsScheme(name) }
 
 // ParseDigest reads "sha256:HEX", in either case, as a digest under any scheme.
 func ParseDigest(scheme, hash string) (Digest, error) {
@@ -93,12 +93,9 @@ func ParseDigest(scheme, hash string) (Digest, error) {
 	return NewDigest(scheme, [sha256.Size]byte(sum)), nil
 }
 
-// Anchor returns the members of the anchor for d, ready for [canon.Marshal].
-func (d Digest) Anchor() map[string]any {
-	members := make(map[string]any, len(d.Extra)+2)
-	maps.Copy(members, d.Extra)
-	members["scheme"], members["content_hash"] = d.Scheme, d.Hash
-	return members
+// Anchor returns the anchor for d, for the Anchors of an [acdp.Draft].
+func (d Digest) Anchor() acdp.Anchor {
+	return acdp.Anchor{Scheme: d.Scheme, Hash: d.Hash, Extra: maps.Clone(d.Extra)}
 }
 
 // Hashes returns every content_hash that an anchor for this artifact may carry, for
@@ -167,6 +164,20 @@ func (s Schemes) Digest(name string, artifact io.Reader) (Digest, error) {
 		return digest, nil
 	}
 	return Digest{Scheme: name}, cannotVerify("unknown scheme %q: the known ones are %s", name, strings.Join(s.Names(), ", "))
+}
+
+// DigestFile is [Schemes.Digest] of the file at path.
+func (s Schemes) DigestFile(name, path string) (Digest, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Digest{Scheme: name}, err
+	}
+	defer file.Close()
+	digest, err := s.Digest(name, file)
+	if err != nil {
+		return digest, fmt.Errorf("%s: %w", path, err)
+	}
+	return digest, nil
 }
 
 // Check digests an artifact under an anchor's scheme and compares the two. The

@@ -8,6 +8,7 @@ import (
 	"log"
 	"strings"
 
+	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/canon"
 )
@@ -28,6 +29,16 @@ func Example() {
 	// match <nil>
 	// mismatch <nil>
 	// cannot_verify line 1, column 1: expected a value
+}
+
+func ExampleDigestFile() {
+	digest, err := anchor.DigestFile("testdata/budget.csv")
+	if err != nil {
+		log.Fatal(err)
+	}
+	draft := acdp.Draft{Title: "Budget approved", Anchors: []acdp.Anchor{digest.Anchor()}}
+	fmt.Println(draft.Anchors[0].Scheme, draft.Anchors[0].Hash)
+	// Output: kedge.file sha256:e031bd09f58234ccdfae03336f4b042e8c3315aefb5bd6d1060ce8c8c07a6390
 }
 
 // textScheme digests text, whatever its line endings.

@@ -25,6 +25,10 @@ func (s File) Digest(artifact io.Reader) (Digest, error) {
 	return NewDigest(s.Name(), [sha256.Size]byte(hash.Sum(nil))), nil
 }
 
+// DigestFile returns the kedge.file digest of the file at path. For another scheme,
+// call [Schemes.DigestFile].
+func DigestFile(path string) (Digest, error) { return Builtin().DigestFile(File{}.Name(), path) }
+
 // JSON is the scheme kedge.json: the SHA-256 of a document's RFC 8785 form, which
 // white space, member order and the file's encoding do not change. A document with a
 // number of which that form would lose digits, such as a 64-bit id, has no digest:

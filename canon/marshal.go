@@ -3,6 +3,7 @@ package canon
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -24,10 +25,11 @@ type Extended struct {
 
 // Marshal returns the RFC 8785 form of a Go value: nil, a boolean, a string, a
 // number, a [Value], a [Raw], an [Extended], or a pointer to, slice of or string-keyed
-// map of those.
+// map of those. A struct, a [json.RawMessage] and a [json.Number] are written as package
+// json writes them, and must pass [Value.CheckExact].
 //
 // A nil slice is [] and a nil map is {}. A missing Value or an empty Raw is null,
-// except that a map's member that is a missing Value is left out. Structs, byte
+// except that a map's member that is a missing Value is left out. Other byte
 // slices, integers past ±2^53, NaN, infinities and invalid UTF-8 are errors.
 func Marshal(x any) ([]byte, error) {
 	buffer := buffers.Get().(*buffer)
@@ -78,6 +80,8 @@ func (m *marshaler) value(dst []byte, x any) []byte {
 		return m.extended(dst, Extended{With: x})
 	case Extended:
 		return m.extended(dst, x)
+	case json.RawMessage, json.Number:
+		return m.encoded(dst, x)
 	case []any:
 		return m.array(dst, len(x), func(dst []byte, i int) []byte { return m.value(dst, x[i]) })
 	case []string:
@@ -90,7 +94,7 @@ func (m *marshaler) reflected(dst []byte, x reflect.Value) []byte {
 	switch kind := x.Kind(); {
 	case kind == reflect.Bool:
 		return strconv.AppendBool(dst, x.Bool())
-	case kind == reflect.String && !isJSONNumber(x.Type()):
+	case kind == reflect.String:
 		return m.string(dst, x.String())
 	case x.CanInt() && -maxExactInt <= x.Int() && x.Int() <= maxExactInt:
 		return strconv.AppendInt(dst, x.Int(), 10)
@@ -116,15 +120,26 @@ func (m *marshaler) reflected(dst []byte, x reflect.Value) []byte {
 			members = append(members, member{name.String(), value.Interface()})
 		}
 		return m.object(dst, Value{}, members)
+	case kind == reflect.Struct:
+		// Through a pointer, package json finds methods on either receiver.
+		pointer := reflect.New(x.Type())
+		pointer.Elem().Set(x)
+		return m.encoded(dst, pointer.Interface())
 	default:
 		m.err = fmt.Errorf("a Go %s has no canonical form: encode it as JSON text and parse that", x.Type())
 	}
 	return dst
 }
 
-// isJSONNumber spots json.Number, a string type that does not mean a string.
-func isJSONNumber(t reflect.Type) bool {
-	return t.Name() == "Number" && t.PkgPath() == "encoding/json"
+func (m *marshaler) encoded(dst []byte, x any) []byte {
+	text, err := json.Marshal(x)
+	if err != nil {
+		m.err = err
+		return dst
+	}
+	v, err := Parse(text)
+	m.err = cmp.Or(err, v.CheckExact())
+	return m.value(dst, v)
 }
 
 func (m *marshaler) string(dst []byte, s string) []byte {

@@ -121,7 +121,7 @@ var eventPaths = map[acdp.EventType]string{acdp.Retraction: "/retract", acdp.Rep
 // appendAndVerify appends an event, unless the record is in that state already, and returns
 // the report on an authentic record.
 func (a actor) appendAndVerify(ctx context.Context, id acdp.ID, kind acdp.EventType) (*acdp.Report, error) {
-	event, err := acdp.SignEvent(a.signer, id, kind, a.reason, a.config.Now())
+	event, err := acdp.SignEvent(a.signer.WithContext(ctx), id, kind, a.reason, a.config.Now())
 	if err != nil {
 		return nil, err
 	}

@@ -113,7 +113,7 @@ func (c *Client) token(ctx context.Context, authority string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if request, err = challenge.Answer(signer); err != nil {
+		if request, err = challenge.Answer(signer.WithContext(ctx)); err != nil {
 			return "", err
 		}
 		// Any attempt spends the nonce.

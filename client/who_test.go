@@ -46,7 +46,7 @@ func TestWhoCountsOnlyWhatStands(t *testing.T) {
 	vouch(s, func(d *acdp.Draft) { d.ExpiresAt = time.Now().Add(-time.Hour) })
 
 	signer, id := vouch(s, nil)
-	s.publicRecord(signer, acdp.Draft{Supersedes: must(c.Get(t.Context(), id)), Anchors: []acdp.Anchor{}})
+	s.publicRecord(signer, acdp.Draft{Keep: true, Supersedes: must(c.Get(t.Context(), id)), Anchors: []acdp.Anchor{}})
 	signer, _ = vouch(s, nil)
 	s.Publish(t, s.Operator, acdp.RevocationDraft(signer.PublicKey().Fingerprint(), time.Now().Add(-time.Hour), signer.DID(), ""))
 	// Anyone can publish a record's signed request again, before it is retracted.

@@ -1,6 +1,7 @@
 package did
 
 import (
+	"context"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -24,7 +25,8 @@ type Signer struct {
 }
 
 // NewSigner returns a signer whose identity is the key's did:key. A key that
-// cannot sign a digest, as in ssh-agent, may implement [crypto.MessageSigner].
+// cannot sign a digest, as in ssh-agent, may implement [crypto.MessageSigner],
+// and one in a KMS [ContextSigner].
 func NewSigner(key crypto.Signer) (*Signer, error) {
 	if key == nil {
 		return nil, errors.New("no private key")
@@ -34,7 +36,7 @@ func NewSigner(key crypto.Signer) (*Signer, error) {
 		return nil, err
 	}
 	did := public.DID()
-	return &Signer{private: key, public: public, did: did, keyID: did + "#" + public.multibase()}, nil
+	return &Signer{private: bindContext(context.Background(), key), public: public, did: did, keyID: did + "#" + public.multibase()}, nil
 }
 
 // As returns a signer of the same key under a did:web. The key id may be a

@@ -3,6 +3,7 @@ package cmdline
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,7 +57,7 @@ func (f timeValue) String() string {
 
 func (f timeValue) Set(text string) (err error) {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if *f.Time, err = time.Parse(layout, text); err == nil {
+		if *f.Time, err = time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return nil
 		}
 	}

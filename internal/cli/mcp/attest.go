@@ -33,9 +33,12 @@ The record carries every definition, and publishing is permanent.`,
   kedge who kedge.mcp-tool=tool.json --type kedge:mcp-attestation`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if release.Visibility == "" && len(release.Audience) > 0 {
+				release.Visibility = acdp.Restricted
+			}
 			if release.Visibility == "" {
 				return exit.WithFix(errors.New("say who may read the definitions"),
-					"pass --visibility public, or --visibility restricted with --audience DID for each reader, or --visibility private")
+					"pass --visibility public, or --audience DID for each reader, or --visibility private")
 			}
 			if supersedes != "" {
 				if release.Supersedes, err = cmdline.ParseID(supersedes); err != nil {
@@ -50,7 +53,7 @@ The record carries every definition, and publishing is permanent.`,
 		},
 	}
 	lockFlag(cmd, &lock)
-	cmd.Flags().StringVar((*string)(&release.Visibility), "visibility", "", "public, restricted or private")
+	cmd.Flags().StringVar((*string)(&release.Visibility), "visibility", "", "public, restricted (the default with --audience) or private")
 	cmd.Flags().StringArrayVar(&release.Audience, "audience", nil, "a `DID` that may read it (repeatable)")
 	cmd.Flags().StringVar(&supersedes, "supersedes", "", "supersede this `CTX_ID` instead of the last attestation of NAME")
 	return cmd

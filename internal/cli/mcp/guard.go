@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
@@ -54,7 +53,7 @@ func (f *guardFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.refresh, "refresh", 0, "how often to read the approvals again (default 1s for a lock, 10s for an attestation)")
 	flags.DurationVar(&f.maxAge, "max-age", 15*time.Minute, "block all tools when the registry has not confirmed the attestation for this long")
 	flags.BoolVar(&f.record, "record", false, "publish a signed record of each result")
-	flags.StringVar((*string)(&r.Visibility), "visibility", string(acdp.Private), "of the records: public, restricted or private")
+	flags.StringVar((*string)(&r.Visibility), "visibility", "", "of the records: public, restricted (the default with --audience) or private (the default)")
 	flags.StringArrayVar(&r.Audience, "audience", nil, "a `DID` that may read the records (repeatable)")
 	flags.StringArrayVar(&r.Embed, "embed", nil, "publish the results of this `TOOL` themselves, not only their hashes (repeatable; * is all)")
 	flags.StringArrayVar(&r.FailClosed, "fail-closed", nil, "withhold a result of this `TOOL` that has no record (repeatable; * is all)")

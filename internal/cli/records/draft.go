@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,7 +27,8 @@ const draftHelp = `DRAFT is a JSON file with any members of a record's body, or 
 Flags override it, and what neither gives gets a default, so a title is enough.
 An anchor's uri and extra members are written in the draft.
 
-A record is private unless --visibility says otherwise: publishing is permanent.
+A record is private unless --visibility or --audience says otherwise: publishing is
+permanent. A new version must state, --keep or --drop what the old one asserts.
 
 ` + artifactHelp
 
@@ -43,13 +46,15 @@ func (f *draftFlags) register(cmd *cobra.Command) {
 	flags, d := pflag.NewFlagSet("record", pflag.ContinueOnError), &f.draft
 	flags.StringVar(&d.Title, "title", "", "the record's title")
 	flags.StringVar(&d.Type, "type", "", "analysis (the default), data_snapshot, prediction, alert, or NAMESPACE:NAME")
-	flags.StringVar((*string)(&d.Visibility), "visibility", "", "public, restricted or private (the default)")
+	flags.StringVar((*string)(&d.Visibility), "visibility", "", "public, restricted (the default with --audience) or private (the default)")
 	flags.StringSliceVar(&d.Audience, "audience", nil, "a `DID` that may read the record (repeatable)")
 	flags.StringArrayVar(&f.anchors, "anchor", nil, "an `ARTIFACT` that the record is about (repeatable)")
 	flags.BoolVar(&f.noAnchors, "no-anchors", false, "give a new version no anchors although the old one has some")
 	flags.StringSliceVar(&d.Tags, "tag", nil, "a `TAG` to find the record by (repeatable)")
 	flags.StringSliceVar(&f.derivedFrom, "derived-from", nil, "the `CTX_ID` of a record that this one builds on (repeatable)")
 	flags.StringVar(&f.supersedes, "supersedes", "", "the `CTX_ID` of the version that this one replaces")
+	flags.BoolVar(&d.Keep, "keep", false, "give a new version all of the old one that is neither stated nor dropped")
+	flags.StringSliceVar(&d.Drop, "drop", nil, "a `MEMBER` of the old version to go without, such as expires_at (repeatable)")
 	flags.StringVar(&d.Summary, "summary", "", "a line for search results")
 	flags.StringVar(&d.Description, "description", "", "the long form")
 	flags.StringVar(&d.Domain, "domain", "", "the subject domain")
@@ -88,7 +93,7 @@ func readDraftArgument(stdio *console.Console, args []string) (canon.Value, erro
 func signDraft(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, f *draftFlags, base canon.Value) (*acdp.Request, error) {
 	draft := f.draft
 	draft.Base = base
-	if draft.Title == "" && !base.Exists() {
+	if draft.Title == "" && !base.Exists() && !draft.Keep {
 		return nil, exit.WithFix(errors.New("a record needs a title"), "pass --title, or a DRAFT file")
 	}
 	if err := errors.Join(f.readLinks(&draft), readAnchors(ctx, stdio, f, &draft), readData(stdio, f, &draft)); err != nil {
@@ -102,32 +107,36 @@ func signDraft(ctx context.Context, stdio *console.Console, user *identity.User,
 		return nil, err
 	}
 	request, err := draft.Sign(signer)
+	if omitted, ok := errors.AsType[*acdp.OmittedError](err); ok {
+		return nil, withOmissionFix(omitted, draft.Supersedes)
+	}
 	switch {
-	case errors.Is(err, acdp.ErrVisibilityOmitted):
-		fix := "--visibility " + string(draft.Supersedes.Visibility())
-		if audience := draft.Supersedes.Audience(); audience != nil {
-			fix += " --audience " + strings.Join(audience, ",")
-		}
-		return nil, exit.WithFix(err, "to keep them, pass %s", fix)
-	case errors.Is(err, acdp.ErrAnchorsOmitted):
-		var kept []string
-		for _, old := range draft.Supersedes.Anchors() {
-			kept = append(kept, "--anchor "+old.Scheme+"="+old.Hash)
-		}
-		return nil, exit.WithFix(err, "pass --anchor ARTIFACT or --no-anchors; to keep them, pass %s", strings.Join(kept, " "))
 	case acdp.CodeOf(err) == acdp.NotAuthorized:
 		return nil, exit.No.Because(err)
-	case err == nil:
-		noteLosses(stdio, draft, request)
+	case err != nil:
+		return nil, err
 	}
-	return request, err
+	noteReplacedAnchors(stdio, draft, request)
+	noteLostLabels(stdio, draft, request)
+	return request, checkExpiry(stdio, request, f.set.Changed("expires-at") || !base.Get("expires_at").Exists())
 }
 
-// noteLosses points out what the user may have expected to carry over.
-func noteLosses(stdio *console.Console, draft acdp.Draft, request *acdp.Request) {
-	if previous := draft.Supersedes; previous != nil && draft.Type == "" && !draft.Base.Get("type").Exists() && previous.Type() != request.Type() {
-		stdio.Note(fmt.Sprintf("the new version has the type %s, and the old one %s: --type sets it", request.Type(), previous.Type()))
+// checkExpiry refuses a record that would never be current. A file may spell one out,
+// as when old records are brought in, and then gets a note.
+func checkExpiry(stdio *console.Console, request *acdp.Request, isFromFlags bool) error {
+	expiry := request.ExpiresAt()
+	if !request.Body().Get("expires_at").Exists() || expiry.After(time.Now()) {
+		return nil
 	}
+	problem := "the record would be expired from the start: " + acdp.FormatTime(expiry) + " is in the past"
+	if isFromFlags {
+		return exit.WithFix(errors.New(problem), "pass a later --expires-at; a day alone means its first moment, in UTC")
+	}
+	stdio.Note(problem)
+	return nil
+}
+
+func noteReplacedAnchors(stdio *console.Console, draft acdp.Draft, request *acdp.Request) {
 	for _, written := range draft.Base.Get("anchors").Elements() {
 		if scheme, hash := written.Get("scheme").Text(), written.Get("content_hash").Text(); !request.HasAnchor(scheme, hash) {
 			stdio.Note(fmt.Sprintf("the flags replace the draft's anchors, so %s=%s is left out", scheme, hash))
@@ -167,14 +176,15 @@ func readAnchors(ctx context.Context, stdio *console.Console, f *draftFlags, dra
 func anchorFor(digest anchor.Digest, base canon.Value) acdp.Anchor {
 	for _, written := range base.Get("anchors").Elements() {
 		if digest.Check(written) == anchor.Match {
-			members := digest.Anchor()
+			members := map[string]any{}
+			maps.Copy(members, digest.Extra)
 			for name, value := range written.Members() {
 				members[name] = value
 			}
 			return acdp.Anchor{Extra: members}
 		}
 	}
-	return acdp.Anchor{Scheme: digest.Scheme, Hash: digest.Hash, Extra: digest.Extra}
+	return digest.Anchor()
 }
 
 func readData(stdio *console.Console, f *draftFlags, draft *acdp.Draft) (err error) {
@@ -238,30 +248,4 @@ func readJSONFlag(stdio *console.Console, flag, value string) (canon.Value, erro
 	}
 	parsed, err := canon.Parse([]byte(value))
 	return parsed, exit.InFile("--"+flag, err)
-}
-
-// readPredecessor fetches the version that the flag or the draft supersedes.
-func readPredecessor(ctx context.Context, stdio *console.Console, conn *connection.Options, flag string, base canon.Value) (*acdp.Record, error) {
-	named := cmp.Or(flag, base.Get("supersedes").Text())
-	if named == "" {
-		return nil, nil
-	}
-	id, err := cmdline.ParseID(named)
-	if err != nil {
-		return nil, fmt.Errorf("supersedes: %w", err)
-	}
-	c, err := conn.Client()
-	if err != nil {
-		return nil, err
-	}
-	report := c.Verify(ctx, id)
-	switch {
-	case report.Authentic() != nil:
-		return report.Authentic(), nil
-	case flag == "" && base.Get("version").Exists() && base.Get("visibility").Exists():
-		// A draft that spells its place out can be signed away from any registry.
-		stdio.Note("the draft is not compared with the version that it supersedes: " + report.Err().Error())
-		return nil, nil
-	}
-	return nil, connection.WriteError(fmt.Errorf("the version to supersede: %w", report.Err()))
 }

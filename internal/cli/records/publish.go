@@ -67,7 +67,7 @@ Publishing the same content again gives the earlier record back.
 			}
 			var request *acdp.Request
 			if document.Get("signature").Exists() {
-				request, err = readSigned(args[0], document, &flags)
+				request, err = readSigned(stdio, args[0], document, &flags)
 			} else {
 				request, err = signDraft(cmd.Context(), stdio, user, conn, &flags, document)
 			}
@@ -81,7 +81,7 @@ Publishing the same content again gives the earlier record back.
 	return cmd
 }
 
-func readSigned(path string, document canon.Value, flags *draftFlags) (*acdp.Request, error) {
+func readSigned(stdio *console.Console, path string, document canon.Value, flags *draftFlags) (*acdp.Request, error) {
 	if flag := flags.firstGiven(); flag != "" {
 		return nil, exit.WithFix(exit.InFile(path, fmt.Errorf("--%s cannot change what is already signed", flag)), "sign it anew with kedge sign")
 	}
@@ -94,7 +94,7 @@ func readSigned(path string, document canon.Value, flags *draftFlags) (*acdp.Req
 	if err != nil {
 		return nil, exit.No.Because(exit.InFile(path, err))
 	}
-	return request, nil
+	return request, checkExpiry(stdio, request, false)
 }
 
 // publish sends a request to --registry and prints the ctx_id.

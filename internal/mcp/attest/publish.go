@@ -63,6 +63,7 @@ func (p Publisher) Publish(ctx context.Context, release Release) (*Attested, err
 
 	anchors := append([]acdp.Anchor{lock}, attestation.ToolAnchors(release.Entry.Tools()...)...)
 	root := release.draft("", map[string]any{"format": attestation.WholeFormat}, anchors[:min(len(anchors), acdp.MaxAnchors)])
+	root.DataRefs = []acdp.DataRef{} // until the parts are out
 	root.Tags, root.Supersedes = []string{serverTag(release.Name)}, previous
 	attested := &Attested{}
 	if previous != nil {
