@@ -39,7 +39,10 @@ require (
 	modernc.org/sqlite v1.64.0
 )
 
-require github.com/moby/sys/sequential v0.6.0 // indirect
+require (
+	github.com/moby/sys/sequential v0.6.0 // indirect
+	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
+)
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

@@ -1,6 +1,6 @@
 // Package mcpconfig reads and edits the files in which MCP clients list their
-// servers: .mcp.json, and those of Claude Desktop, Cursor and VS Code. An edit
-// keeps every comment and every byte that it is not about.
+// servers. Each client has one description in clients.go, and all other code
+// follows those. An edit keeps every comment, and every byte that it is not about.
 package mcpconfig
 
 import (
@@ -11,63 +11,132 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-
-	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
-// serverLists are the places where clients keep their servers.
-var serverLists = []string{"/mcpServers", "/servers", "/mcp/servers"}
+// ErrNoServers reports a file that lists no server where any known client would look.
+var ErrNoServers = errors.New(`no servers under "mcpServers", "servers", "mcp", "context_servers" or [mcp_servers]`)
 
 // A Config is one client's configuration.
 type Config struct {
-	Servers []*Server // in the file's order
-	root    hujson.Value
+	Place
+	Servers []*Server
+
+	document document
 }
 
-// A Server is one entry of a configuration.
-type Server struct {
-	Name      string
-	entry     *hujson.Object
-	workspace string
+// A document is a file as a tree of JSON values, which are edited in place.
+type document interface {
+	tree() *hujson.Value
+	bytes() ([]byte, error)
 }
 
-// Parse reads a configuration, which may have comments and trailing commas. Its
-// absolute path tells where the entries' relative paths start.
-func Parse(text []byte, path string) (*Config, error) {
-	root, err := hujson.Parse(text)
-	if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+// Parse reads a configuration: JSON, which may have comments and trailing commas,
+// or TOML. Its absolute path tells whose it is.
+func Parse(text []byte, path string) (_ *Config, err error) {
+	c := &Config{Place: placeOf(path)}
+	switch extension := strings.ToLower(filepath.Ext(path)); extension {
+	case ".toml":
+		c.document, err = parseTOML(text)
+	case ".yaml", ".yml":
+		err = errors.New("a configuration in YAML is not supported")
+	default:
+		c.document, err = parseJSON(text)
 	}
-	if err := checkSyntax(root); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	config := &Config{root: root}
-	for _, pointer := range serverLists {
-		for _, item := range membersOf(root.Find(pointer)) {
-			name := textOf(&item.Name)
-			entry, ok := item.Value.Value.(*hujson.Object)
-			if !ok {
-				return nil, fmt.Errorf("server %q is not an object", name)
-			}
-			if config.Server(name) != nil {
-				return nil, fmt.Errorf("server %q is listed twice", name)
-			}
-			config.Servers = append(config.Servers, &Server{name, entry, workspaceOf(path)})
-		}
+	if err := c.readLists(); err != nil {
+		return nil, err
 	}
-	if len(config.Servers) == 0 {
-		return nil, errors.New(`no servers under "mcpServers", "servers" or "mcp"`)
+	if len(c.Servers) == 0 {
+		return nil, fmt.Errorf("%w: the file is empty of them, or its shape is not supported", ErrNoServers)
 	}
-	return config, nil
+	return c, c.nameServers()
 }
 
-// workspaceOf returns the project folder that a configuration belongs to.
-func workspaceOf(path string) string {
-	folder := filepath.Dir(path)
-	if name := filepath.Base(folder); name == ".vscode" || name == ".cursor" {
-		return filepath.Dir(folder)
+// readLists reads the lists of the file's client, and then those of other
+// clients, so that no entry is passed over.
+func (c *Config) readLists() error {
+	var done []string
+	for _, client := range slices.Concat([]*Client{c.Client}, clients) {
+		for _, pointer := range client.lists {
+			if slices.Contains(done, pointer) {
+				continue
+			}
+			done = append(done, pointer)
+			if err := c.readListsAt(client, pointer); err != nil {
+				return err
+			}
+		}
 	}
-	return folder
+	if pointer := c.Client.otherServer; pointer != "" && textOf(c.document.tree().Find(pointer)) != "" {
+		c.add(c.Client, strings.ReplaceAll(pointer[1:], "/", "."), &hujson.Object{}).fault =
+			fmt.Errorf("a server in this place is not supported: move it under %q", c.Client.lists[0][1:])
+	}
+	return nil
+}
+
+// readListsAt reads one list, or with a * in the pointer one for each project.
+func (c *Config) readListsAt(client *Client, pointer string) error {
+	root := c.document.tree()
+	projects, list, isPerProject := strings.Cut(pointer, "/*")
+	if !isPerProject {
+		return c.readList(client, root, pointer, "")
+	}
+	for _, project := range membersOf(root.Find(projects)) {
+		if err := c.readList(client, &project.Value, list, textOf(&project.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Config) readList(client *Client, holder *hujson.Value, pointer, project string) error {
+	list := holder.Find(pointer)
+	if elements, _ := elementsOf(list); len(elements) > 0 {
+		return fmt.Errorf("%q is an array, a shape that is not supported", pointer[1:])
+	}
+	var off []string
+	if client.offList != "" {
+		off = textsOf(holder.Find(client.offList))
+	}
+	for _, item := range membersOf(list) {
+		name := textOf(&item.Name)
+		entry, isObject := item.Value.Value.(*hujson.Object)
+		if client == opencode && c.Client != opencode && item.Value.Find("/type") == nil {
+			continue // other clients keep settings under "mcp"
+		}
+		if !isObject {
+			return fmt.Errorf("server %q is not an object", name)
+		}
+		server := c.add(client, name, entry)
+		server.project, server.isListedOff = project, slices.Contains(off, name)
+	}
+	return nil
+}
+
+func (c *Config) add(client *Client, name string, entry *hujson.Object) *Server {
+	server := &Server{Name: name, Client: client, key: name, place: c.Place, entry: object{entry}}
+	c.Servers = append(c.Servers, server)
+	return server
+}
+
+// nameServers tells apart the servers that have one name in several projects.
+func (c *Config) nameServers() error {
+	uses, taken := map[string]int{}, map[string]bool{}
+	for _, server := range c.Servers {
+		uses[server.key]++
+	}
+	for _, server := range c.Servers {
+		if uses[server.key] > 1 && server.project != "" {
+			server.Name += "@" + server.project
+		}
+		if taken[server.Name] {
+			return fmt.Errorf("server %q is listed twice", server.Name)
+		}
+		taken[server.Name] = true
+	}
+	return nil
 }
 
 // Server returns the entry with this name, or nil.
@@ -79,75 +148,28 @@ func (c *Config) Server(name string) *Server {
 	return c.Servers[index]
 }
 
-// Choose returns the named entries, or all if there are no names.
+// Choose returns the named entries, or all if there are no names. A name without
+// its project stands for that server in every project.
 func (c *Config) Choose(names []string) ([]*Server, error) {
 	for _, name := range names {
-		if c.Server(name) == nil {
+		if !slices.ContainsFunc(c.Servers, func(s *Server) bool { return s.isNamed(name) }) {
 			return nil, fmt.Errorf("no server is named %q", name)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(c.Servers), func(s *Server) bool {
-		return len(names) > 0 && !slices.Contains(names, s.Name)
+		return len(names) > 0 && !slices.ContainsFunc(names, s.isNamed)
 	}), nil
 }
 
 // Bytes returns the file with the edits made so far.
-func (c *Config) Bytes() []byte { return c.root.Pack() }
+func (c *Config) Bytes() ([]byte, error) { return c.document.bytes() }
 
-// Disabled reports whether the client leaves this server off.
-func (s *Server) Disabled() bool { return textOf(s.get("disabled")) == "true" }
-
-// Target returns the real server, behind any guard, with variables expanded.
-func (s *Server) Target() (mcp.Target, error) {
-	launch, err := s.launch()
-	if err != nil {
-		return mcp.Target{}, err
+// Equal reports whether two files have the same settings and comments.
+func (c *Config) Equal(other *Config) bool {
+	mine, err := c.Bytes()
+	theirs, otherErr := other.Bytes()
+	if _, isTOML := c.document.(*tomlDocument); isTOML && err == nil && otherErr == nil {
+		return sameTOML(mine, theirs)
 	}
-	for guard := parseGuard(launch); guard != nil; guard = parseGuard(launch) {
-		launch = guard.server
-	}
-	return launch.expand(s.workspace)
-}
-
-// A launch is an entry as it is written, before variables are expanded.
-type launch struct {
-	command      []string
-	env          []pair
-	dir, envFile string
-	url          string
-	headers      []pair
-}
-
-type pair struct{ name, value string }
-
-func (s *Server) launch() (launch, error) {
-	l := launch{
-		env: pairsOf(s.get("env")), dir: textOf(s.get("cwd")), envFile: textOf(s.get("envFile")),
-		url: textOf(s.get(s.urlMember())), headers: pairsOf(s.get("headers")),
-	}
-	args, err := elementsOf(s.get("args"))
-	if err != nil {
-		return l, fmt.Errorf(`"args" %w`, err)
-	}
-	if command := textOf(s.get("command")); command != "" {
-		l.command = []string{command}
-		for _, arg := range args {
-			l.command = append(l.command, textOf(&arg))
-		}
-		return l, nil
-	}
-	if l.url == "" {
-		return l, errors.New(`the entry has neither "command" nor "url"`)
-	}
-	if kind := textOf(s.get("type")); kind == "sse" || kind == "ws" {
-		return l, fmt.Errorf("the transport %q is not supported, only stdio and streamable HTTP", kind)
-	}
-	return l, nil
-}
-
-func (s *Server) urlMember() string {
-	if s.get("url") == nil && s.get("serverUrl") != nil {
-		return "serverUrl"
-	}
-	return "url"
+	return same(*c.document.tree(), *other.document.tree())
 }

@@ -1,24 +1,18 @@
 package mcpconfig
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
-	"io"
+	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/spf13/pflag"
-	"github.com/tailscale/hujson"
 )
 
 // A Guard is the "kedge mcp guard" that an entry starts in place of its server.
 type Guard struct {
-	Name string // of the server in the lock
-	Lock string // an absolute path, or "" if the entry names none
-
-	// Attestation and Signers are set if its approvals come from a registry.
-	Attestation string
-	Signers     []string
+	Program []string // the words before "mcp"
+	Name    string   // of the server in the lock
+	Options Options  // as written, without those that stand for the entry's own settings
 
 	server launch
 }
@@ -29,165 +23,113 @@ func (s *Server) Guard() *Guard {
 	if err != nil {
 		return nil
 	}
-	guard := parseGuard(launch)
-	if guard != nil && guard.Lock != "" {
-		guard.Lock = (&expander{workspace: s.workspace}).path(guard.Lock)
-	}
-	return guard
+	return s.parseGuard(launch)
 }
 
 // parseGuard knows a guard by its arguments alone, since the program may have
 // any name or be started through another.
-func parseGuard(outer launch) *Guard {
+func (s *Server) parseGuard(outer launch) *Guard {
 	at := slices.Index(outer.command, "guard")
 	if at < 2 || outer.command[at-1] != "mcp" {
 		return nil
 	}
-	flags := pflag.NewFlagSet("guard", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.ParseErrorsAllowlist.UnknownFlags = true
-	flags.Bool("record", false, "")
-	flags.Bool("json", false, "")
-	lock, url := flags.String("lock", "", ""), flags.String("url", "", "")
-	headers, variables := flags.StringArray("header", nil, ""), flags.StringArray("header-env", nil, "")
-	attestation, signers := flags.String("attestation", "", ""), flags.StringArray("signer", nil, "")
-	if flags.Parse(outer.command[at+1:]) != nil || flags.NArg() == 0 {
+	options, names, command := parseOptions(outer.command[at+1:])
+	if len(names) != 1 || len(command) == 0 && options.Get(urlFlag) == "" {
 		return nil
 	}
-	guard := &Guard{Name: flags.Arg(0), Lock: *lock, Attestation: *attestation, Signers: *signers, server: outer}
-	if dash := flags.ArgsLenAtDash(); dash > 0 && dash < flags.NArg() {
-		guard.server.command = flags.Args()[dash:]
+	guard := &Guard{Program: outer.command[:at-1], Name: names[0], Options: options.Without(locatingFlags...), server: outer}
+	if guard.server.command = command; len(command) > 0 {
+		if path := options.Get(PathFlag); path != "" {
+			guard.server.env = append(slices.Clone(outer.env), variable{name: "PATH", value: path})
+		}
 		return guard
 	}
-	if *url == "" {
-		return nil
+	guard.server.remote = options.Without(literalFlag)
+	for _, line := range options.All(literalFlag) {
+		name, value, _ := strings.Cut(line, ":")
+		guard.server.addHeader(name, strings.TrimSpace(value))
 	}
-	guard.server = launch{url: *url}
-	for _, header := range *headers {
-		name, value, _ := strings.Cut(header, ":")
-		guard.server.headers = append(guard.server.headers, pair{name, strings.TrimSpace(value)})
-	}
-	for _, binding := range *variables {
-		name, variable, _ := strings.Cut(binding, "=")
-		value := "${env:" + variable + "}"
-		if i := slices.IndexFunc(outer.env, func(p pair) bool { return p.name == variable }); i >= 0 {
-			value = outer.env[i].value
-		}
-		guard.server.headers = append(guard.server.headers, pair{name, value})
+	for _, setting := range s.Client.settings {
+		guard.Options = guard.Options.Without(setting.flag, literalFlag)
 	}
 	return guard
 }
 
-// Wrap makes the entry start guard, a command line up to where the server is
-// named. The entry must not have a guard yet.
-func (s *Server) Wrap(guard []string) error {
-	launch, err := s.launch()
-	if err != nil {
-		return err
-	}
-	args := slices.Clone(guard[1:])
-	if len(launch.command) > 0 {
-		args = append(args, "--", launch.command[0])
-	} else {
-		args = append(append(args, "--url", launch.url), s.moveHeadersToEnv()...)
-		s.remove("command")
-		s.remove("args")
-		s.rename(s.urlMember(), "command")
-		s.setType("stdio")
-	}
-	s.set("command", hujson.String(guard[0]))
-	s.set("args", prepend(args, s.get("args")))
-	return nil
+// Starts reports whether the guard's command line names this program, or one
+// whose name starts with "kedge".
+func (g *Guard) Starts(program string) bool {
+	return slices.ContainsFunc(g.Program, func(word string) bool {
+		name := word[strings.LastIndexAny(word, `/\`)+1:]
+		return strings.HasPrefix(name, "kedge") || name == filepath.Base(program)
+	})
 }
 
-// moveHeadersToEnv keeps credentials out of the guard's command line, which
-// other users of the machine can read. It returns the flags that bring them back.
-func (s *Server) moveHeadersToEnv() (flags []string) {
-	headers := membersOf(s.get("headers"))
-	if len(headers) == 0 {
-		return nil
-	}
-	for i := range headers {
-		variable := fmt.Sprintf("KEDGE_MCP_HEADER_%d", i+1)
-		flags = append(flags, "--header-env", textOf(&headers[i].Name)+"="+variable)
-		headers[i].Name.Value = hujson.String(variable)
-	}
-	if env := s.get("env"); len(membersOf(env)) > 0 {
-		object := env.Value.(*hujson.Object)
-		object.Members = append(object.Members, headers...)
-		s.remove("headers")
-		return flags
-	}
-	s.remove("env")
-	s.rename("headers", "env")
-	return flags
+// Lock returns the absolute path of the lock that the entry's guard reads.
+func (s *Server) Lock(guard *Guard) (string, error) {
+	return s.File(guard, cmp.Or(guard.Options.Get(LockFlag), LockName))
 }
 
-func (s *Server) setType(transport string) {
-	if s.get("type") != nil {
-		s.set("type", hujson.String(transport))
+// File returns the absolute path that the entry's guard makes of a flag's value.
+func (s *Server) File(guard *Guard, value string) (string, error) {
+	e := s.expander()
+	folder, file := e.path(guard.server.dir, e.start), guard.Options.Get(ProjectFlag)
+	if file != "" && s.place.Project != "" && file == s.place.anchor() {
+		folder = s.place.Project
+	} else if file != "" {
+		project, err := FindProject(folder, file, guard.Name)
+		if err != nil {
+			return "", err
+		}
+		folder = project
 	}
+	path := Resolve(folder, e.text(value))
+	return path, e.err
 }
 
-// Unwrap takes the guard out of the entry, and reports whether there was one.
-// If the entry is still what Wrap made of before, which may be nil, it becomes
-// before again byte for byte; otherwise the edits made since then stay.
-func (s *Server) Unwrap(before *Server) bool {
-	guard := s.Guard()
-	switch {
-	case guard == nil:
-		return false
-	case before != nil && s.isWrapped(before):
-		*s.entry = *before.entry
-	case len(guard.server.command) > 0:
-		s.unwrapCommand(guard.server.command)
-	default:
-		s.unwrapURL(guard.server)
+// Resolve returns the absolute path of one that starts at folder, or with ~/ at the user's home.
+func Resolve(folder, path string) string {
+	if path = expandTilde(path); filepath.IsAbs(path) {
+		return filepath.Clean(path)
 	}
-	return true
+	return filepath.Join(folder, path)
 }
 
-func (s *Server) isWrapped(before *Server) bool {
-	launch, _ := s.launch()
-	end := slices.IndexFunc(launch.command, func(word string) bool { return word == "--" || word == "--url" })
-	if end < 1 {
-		return false
-	}
-	again := Server{entry: hujson.Value{Value: before.entry}.Clone().Value.(*hujson.Object)}
-	return again.Wrap(launch.command[:end]) == nil &&
-		bytes.Equal(hujson.Value{Value: again.entry}.Pack(), hujson.Value{Value: s.entry}.Pack())
+// anchor is the file's path in its project.
+func (p Place) anchor() string {
+	relative, _ := filepath.Rel(p.Project, p.Path)
+	return filepath.ToSlash(relative)
 }
 
-func (s *Server) unwrapCommand(command []string) {
-	s.set("command", hujson.String(command[0]))
-	args := s.get("args").Value.(*hujson.Array)
-	args.Elements = args.Elements[len(args.Elements)-len(command[1:]):]
-	trimStart(args)
-}
-
-func (s *Server) unwrapURL(server launch) {
-	s.remove("args")
-	s.rename("command", "url")
-	s.set("url", hujson.String(server.url))
-	s.setType("http")
-	if len(membersOf(s.get("env"))) > 0 {
-		env := s.get("env").Value.(*hujson.Object)
-		env.Members = slices.DeleteFunc(env.Members, func(m hujson.ObjectMember) bool {
-			return strings.HasPrefix(textOf(&m.Name), "KEDGE_MCP_HEADER_")
-		})
-		if len(env.Members) == 0 {
-			s.remove("env")
+// Portable returns the options with which the entry's guard finds files in every
+// copy of the project, and for every user. The files are absolute paths.
+func (s *Server) Portable(files Options) (options Options, err error) {
+	folder, needsProject := s.place.Client.projectFolder, false
+	for _, file := range files {
+		start, base := "~", home()
+		if s.place.Shares(file.Value) {
+			start, base, needsProject = cmp.Or(folder, "."), s.place.Project, folder == ""
+		} else if file.Name == LockFlag || !IsInside(base, file.Value) {
+			return nil, fmt.Errorf("--%s %s is outside the project, so other machines would not find it", file.Name, file.Value)
+		}
+		relative, err := filepath.Rel(realPath(base), realPath(file.Value))
+		if err != nil {
+			return nil, err
+		}
+		if file.Value = strings.TrimPrefix(start+"/"+filepath.ToSlash(relative), "./"); file != (Option{LockFlag, LockName}) {
+			options = append(options, file)
 		}
 	}
-	if len(server.headers) == 0 {
-		return
+	if !needsProject {
+		return options, nil
 	}
-	headers := &hujson.Object{}
-	for _, header := range server.headers {
-		headers.Members = append(headers.Members, hujson.ObjectMember{
-			Name:  hujson.Value{Value: hujson.String(header.name)},
-			Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: hujson.String(header.value)},
-		})
+	return append(Options{{ProjectFlag, s.place.anchor()}}, options...), s.checkStartsInProject()
+}
+
+func (s *Server) checkStartsInProject() error {
+	launch, err := s.launch()
+	e := s.expander()
+	if folder := e.path(launch.dir, e.start); err == nil && !IsInside(s.place.Project, folder) {
+		return fmt.Errorf("it starts in %s, from where the guard would not find the project", folder)
 	}
-	s.set("headers", headers)
+	return err
 }

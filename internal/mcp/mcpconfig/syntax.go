@@ -2,95 +2,108 @@ package mcpconfig
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/tailscale/hujson"
 
 	"github.com/kedge-acdp/kedge/canon"
 )
 
-// checkSyntax refuses what hujson accepts and clients could read in two ways,
-// such as a duplicate name.
-func checkSyntax(root hujson.Value) error {
-	plain := root.Clone()
-	plain.Standardize()
-	_, err := canon.Parse(plain.Pack())
-	return err
+type jsonDocument struct{ root hujson.Value }
+
+func (d *jsonDocument) tree() *hujson.Value    { return &d.root }
+func (d *jsonDocument) bytes() ([]byte, error) { return d.root.Pack(), nil }
+
+func parseJSON(text []byte) (*jsonDocument, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, ErrNoServers
+	}
+	// The parser wants a line break after a comment, also at the end.
+	root, err := hujson.Parse(append(slices.Clip(text), '\n'))
+	if err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	// Refuse what clients could read in two ways, such as a duplicate name. Half an
+	// emoji, which a client's own history may hold, is not of that kind.
+	_, err = canon.Parse(standard(root))
+	if syntax, ok := errors.AsType[*canon.Error](err); ok && strings.Contains(syntax.Error(), "surrogate") {
+		err = nil
+	}
+	root.AfterExtra = root.AfterExtra[:len(root.AfterExtra)-1]
+	return &jsonDocument{root}, err
 }
+
+func standard(value hujson.Value) []byte {
+	plain := value.Clone()
+	plain.Standardize()
+	return plain.Pack()
+}
+
+// same reports whether two values differ at most in layout and in the order of members.
+func same(a, b hujson.Value) bool {
+	var first, second any
+	words := func(value hujson.Value) []string { return slices.Sorted(strings.FieldsSeq(string(commentsIn(value)))) }
+	return json.Unmarshal(standard(a), &first) == nil && json.Unmarshal(standard(b), &second) == nil &&
+		reflect.DeepEqual(first, second) && slices.Equal(words(a), words(b))
+}
+
+// commentsIn returns the comments in and around values, with their line breaks.
+func commentsIn(values ...hujson.Value) (comments hujson.Extra) {
+	add := func(extra hujson.Extra) {
+		if len(bytes.TrimSpace(extra)) > 0 {
+			comments = append(comments, bytes.TrimRight(extra, " \t")...)
+		}
+	}
+	for _, value := range values {
+		for part := range value.All() {
+			add(part.BeforeExtra)
+			switch composite := part.Value.(type) {
+			case *hujson.Object:
+				add(composite.AfterExtra)
+			case *hujson.Array:
+				add(composite.AfterExtra)
+			}
+			add(part.AfterExtra)
+		}
+	}
+	return comments
+}
+
+func isNull(value *hujson.Value) bool { return value == nil || value.Value.Kind() == 'n' }
 
 // textOf returns a string's value, another scalar's spelling, or "".
 func textOf(value *hujson.Value) string {
-	if value == nil {
+	if isNull(value) {
 		return ""
 	}
-	literal, ok := value.Value.(hujson.Literal)
-	if !ok || literal.Kind() == 'n' {
-		return ""
-	}
+	literal, _ := value.Value.(hujson.Literal)
 	return literal.String()
 }
 
+func textsOf(value *hujson.Value) (texts []string) {
+	elements, _ := elementsOf(value)
+	for _, element := range elements {
+		texts = append(texts, textOf(&element))
+	}
+	return texts
+}
+
 func membersOf(value *hujson.Value) []hujson.ObjectMember {
-	if value == nil {
+	if isNull(value) || value.Value.Kind() != '{' {
 		return nil
 	}
-	if object, ok := value.Value.(*hujson.Object); ok {
-		return object.Members
-	}
-	return nil
+	return value.Value.(*hujson.Object).Members
 }
 
-func elementsOf(value *hujson.Value) ([]hujson.Value, error) {
-	if value == nil || value.Value.Kind() == 'n' {
-		return nil, nil
+func elementsOf(value *hujson.Value) (elements []hujson.Value, isArray bool) {
+	if isNull(value) || value.Value.Kind() != '[' {
+		return nil, false
 	}
-	if array, ok := value.Value.(*hujson.Array); ok {
-		return array.Elements, nil
-	}
-	return nil, errors.New("is not an array")
-}
-
-func pairsOf(value *hujson.Value) []pair {
-	var pairs []pair
-	for _, member := range membersOf(value) {
-		pairs = append(pairs, pair{textOf(&member.Name), textOf(&member.Value)})
-	}
-	return pairs
-}
-
-func (s *Server) index(name string) int {
-	return slices.IndexFunc(s.entry.Members, func(m hujson.ObjectMember) bool { return textOf(&m.Name) == name })
-}
-
-func (s *Server) get(name string) *hujson.Value {
-	if i := s.index(name); i >= 0 {
-		return &s.entry.Members[i].Value
-	}
-	return nil
-}
-
-func (s *Server) rename(from, to string) {
-	s.entry.Members[s.index(from)].Name.Value = hujson.String(to)
-}
-
-func (s *Server) remove(name string) {
-	if i := s.index(name); i >= 0 {
-		s.entry.Members = slices.Delete(s.entry.Members, i, i+1)
-	}
-}
-
-// set replaces a member's value, or adds the member, indented like the last.
-func (s *Server) set(name string, value hujson.ValueTrimmed) {
-	if existing := s.get(name); existing != nil {
-		existing.Value = value
-		return
-	}
-	last := s.entry.Members[len(s.entry.Members)-1]
-	s.entry.Members = append(s.entry.Members, hujson.ObjectMember{
-		Name:  hujson.Value{BeforeExtra: indentation(last.Name.BeforeExtra), Value: hujson.String(name)},
-		Value: hujson.Value{BeforeExtra: indentation(last.Value.BeforeExtra), Value: value},
-	})
+	return value.Value.(*hujson.Array).Elements, true
 }
 
 // indentation returns the line break and indent that end extra, without its
