@@ -18,6 +18,7 @@ require (
 	github.com/moby/sys/atomicwriter v0.1.0
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/mr-tron/base58 v1.3.1
+	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/pressly/goose/v3 v3.30.2
 	github.com/prometheus/client_golang v1.25.0
 	github.com/rivo/uniseg v0.4.7
@@ -39,10 +40,7 @@ require (
 	modernc.org/sqlite v1.64.0
 )
 
-require (
-	github.com/moby/sys/sequential v0.6.0 // indirect
-	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
-)
+require github.com/moby/sys/sequential v0.6.0 // indirect
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

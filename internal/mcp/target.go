@@ -16,6 +16,7 @@ type Target struct {
 
 	Command []string // its first word is looked up in the PATH of Env, if that has one
 	Env     []string // NAME=VALUE, added to this process's environment
+	Unset   []string // names that are taken out of it before that
 	Dir     string
 
 	URL       string

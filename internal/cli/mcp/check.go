@@ -16,9 +16,10 @@ import (
 
 func checkCommand(stdio *console.Console, conn *connection.Options) *cobra.Command {
 	var (
-		flags    serverFlags
-		attested attestationFlags
-		sarif    bool
+		flags        serverFlags
+		attested     attestationFlags
+		sarif        bool
+		requireGuard bool
 	)
 	cmd := &cobra.Command{
 		Use:   "check NAME (-- COMMAND... | --url URL | --tools FILE) | check --config FILE [NAME]...",
@@ -34,9 +35,15 @@ that is refused, and 3 if a server gave no answer.`,
 			if sarif && cmd.Flags().Changed("json") && stdio.JSON {
 				return errors.New("choose one of --json and --sarif")
 			}
+			if requireGuard && flags.config == "" {
+				return errors.New("--require-guard needs --config")
+			}
 			servers, err := chooseServers(stdio, cmd, &flags, args)
 			if err != nil {
 				return err
+			}
+			if requireGuard {
+				requireGuards(servers)
 			}
 			if err := findApprovals(stdio, conn, cmd, servers, &attested); err != nil {
 				return err
@@ -47,6 +54,7 @@ that is refused, and 3 if a server gave no answer.`,
 	}
 	flags.register(cmd)
 	attested.register(cmd)
+	cmd.Flags().BoolVar(&requireGuard, "require-guard", false, "also fail if a server of the configuration has no guard")
 	cmd.Flags().BoolVar(&sarif, "sarif", false, "print the changes as SARIF 2.1.0, for code scanning")
 	return cmd
 }
@@ -64,7 +72,7 @@ func findApprovals(stdio *console.Console, conn *connection.Options, cmd *cobra.
 	for _, server := range servers {
 		source := *flags
 		if guard := server.guard; guard != nil && flags.reference == "" && !cmd.Flags().Changed("lock") {
-			source = attestationFlags{guard.Attestation, guard.Signers}
+			source = attestationFlags{guard.Options.Get("attestation"), guard.Options.All("signer")}
 		}
 		if source.reference == "" {
 			locked = append(locked, server)
@@ -104,7 +112,7 @@ func checkServers(stdio *console.Console, servers []*surveyedServer, sarif bool,
 	if advice != "" {
 		stdio.Stderr.Line("%s", advice)
 	}
-	return code.Worse(reportErrors(stdio, servers)).Err()
+	return code.Worse(reportMissingGuards(stdio, servers)).Worse(reportErrors(stdio, servers)).Err()
 }
 
 func driftOf(stdio *console.Console, server *surveyedServer) []toollock.Change {

@@ -88,8 +88,9 @@ func (f *guardFlags) checkTools(isApproved func(tool string) bool) error {
 
 func guardCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
 	var (
-		flags  guardFlags
-		server targetFlags
+		flags    guardFlags
+		server   targetFlags
+		portable portableFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "guard NAME (-- COMMAND... | --url URL)",
@@ -108,6 +109,9 @@ record. A pin covers what a server declares, not what it does.`,
 			names, command := splitAtDash(cmd, args)
 			name, err := oneServerName(cmd, names)
 			if err != nil {
+				return err
+			}
+			if err := portable.apply(cmd.Flags(), name); err != nil {
 				return err
 			}
 			source, err := server.source(cmd, command)
@@ -129,6 +133,7 @@ record. A pin covers what a server declares, not what it does.`,
 	}
 	flags.register(cmd)
 	server.register(cmd)
+	portable.register(cmd)
 	return cmd
 }
 

@@ -1,226 +1,232 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
-	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/toollock"
 )
 
-const backupSuffix = ".before-kedge"
+// An installer is one run of kedge mcp install.
+type installer struct {
+	stdio *console.Console
+	user  *identity.User
+	conn  *connection.Options
+	cmd   *cobra.Command
+
+	flags          guardFlags
+	path           string
+	undo, absolute bool
+
+	config       *mcpconfig.Config
+	given        mcpconfig.Options // the guard's flags on this command line
+	locks        map[string]*toollock.File
+	attested     *toollock.Entry
+	usesGuardKey bool
+}
 
 func installCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
-	var (
-		flags guardFlags
-		path  string
-		undo  bool
-	)
-	cmd := &cobra.Command{
+	i := &installer{stdio: stdio, user: user, conn: conn, locks: map[string]*toollock.File{}}
+	i.cmd = &cobra.Command{
 		Use:   "install --config FILE [NAME]...",
 		Short: "Put the guard in front of the servers in a client's configuration",
 		Long: `Make a client start each pinned server, or those named, through kedge mcp guard. The rest
-of the file stays as it is, and a copy is kept as FILE` + backupSuffix + `. The guard's own flags,
-such as --record, are passed on to it.
+of the file stays as it is, and a copy is kept in your data folder. A project's file gets
+nothing of this machine, so it can be committed.
+
+The guard's own flags, such as --record, are passed on to it. A guard that is there already
+gets them too, and keeps its others.
 
 Exits 1 if a server is left without a guard, such as one that is not pinned.`,
 		Example: `  kedge mcp pin --config .mcp.json
   kedge mcp install --config .mcp.json
   kedge mcp install --config .mcp.json --undo`,
-		RunE: func(cmd *cobra.Command, names []string) error {
-			if path == "-" {
-				return errors.New("--config needs a file, not standard input")
-			}
-			config, err := readClientConfig(stdio, path)
-			if err != nil {
-				return err
-			}
-			entries, err := config.Choose(names)
-			if err != nil {
-				return exit.InFile(path, err)
-			}
-			if undo {
-				return uninstallGuards(stdio, path, config, entries)
-			}
-			return installGuards(stdio, user, conn, cmd, &flags, path, config, entries)
-		},
+		RunE: func(_ *cobra.Command, names []string) error { return i.run(names) },
 	}
-	flags.register(cmd)
-	cmd.Flags().StringVar(&path, "config", "", "the client's configuration `FILE`")
-	cmd.Flags().BoolVar(&undo, "undo", false, "take the guards out again")
-	_ = cmd.MarkFlagRequired("config")
-	return cmd
+	i.flags.register(i.cmd)
+	flags := i.cmd.Flags()
+	flags.StringVar(&i.path, "config", "", "the client's configuration `FILE`")
+	flags.BoolVar(&i.undo, "undo", false, "take the guards out again")
+	flags.BoolVar(&i.absolute, "absolute", false, "write this machine's paths into a project's file too")
+	_ = i.cmd.MarkFlagRequired("config")
+	return i.cmd
 }
 
 type installResult struct {
-	Server string `json:"server"`
-	Status string `json:"status"` // guarded, already-guarded, unguarded or restored
-	Reason string `json:"reason,omitempty"`
+	Server string   `json:"server"`
+	Status string   `json:"status"` // guarded, updated, already-guarded, unguarded or restored
+	Reason string   `json:"reason,omitempty"`
+	Flags  []string `json:"flags,omitempty"` // of an updated guard
 }
 
-func installGuards(stdio *console.Console, user *identity.User, conn *connection.Options, cmd *cobra.Command, flags *guardFlags, path string, config *mcpconfig.Config, entries []*mcpconfig.Server) error {
-	isApproved, err := checkInstall(stdio, user, conn, cmd, flags, len(entries))
+func (i *installer) run(names []string) error {
+	if i.path == "-" {
+		return errors.New("--config needs a file, not standard input")
+	}
+	file, err := openConfigFile(i.path)
 	if err != nil {
 		return err
 	}
-	program, options, err := guardCommandLine(user, cmd, flags)
-	if err != nil {
+	defer file.close()
+	var entries []*mcpconfig.Server
+	if i.config, entries, err = readEntries(i.stdio, i.path, names); err != nil {
 		return err
 	}
-	before, results, code := config.Bytes(), []installResult{}, exit.Yes
-	isFirst := !slices.ContainsFunc(config.Servers, func(s *mcpconfig.Server) bool { return s.Guard() != nil })
+	if i.given, err = i.givenOptions(); err != nil {
+		return err
+	}
+	if i.undo {
+		return i.uninstall(file, entries)
+	}
+	return i.install(file, entries)
+}
+
+func (i *installer) install(file *configFile, entries []*mcpconfig.Server) error {
+	if err := i.checkFlags(entries); err != nil {
+		return err
+	}
+	results, code := []installResult{}, exit.Yes
 	for _, entry := range entries {
-		result := installResult{Server: entry.Name, Status: "guarded"}
-		if entry.Guard() != nil {
-			result.Status = "already-guarded"
-		} else if !isApproved(entry.Name) {
-			result.Status, result.Reason = "unguarded", "it is not pinned: run kedge mcp pin --config for this file first"
-		} else if err := entry.Wrap(slices.Concat([]string{program, "mcp", "guard", entry.Name}, options)); err != nil {
-			result.Status, result.Reason = "unguarded", err.Error()
+		result, err := i.guard(entry)
+		if err != nil {
+			return err
 		}
-		if result.Status == "unguarded" && !entry.Disabled() {
+		if result.Status == "unguarded" && entry.Off() == "" {
 			code = exit.No
 		}
 		results = append(results, result)
 	}
-	if !bytes.Equal(before, config.Bytes()) {
-		if err := backUpConfig(path, isFirst); err != nil {
-			return err
-		}
-		if err := userfile.Replace(path, config.Bytes(), 0o600); err != nil {
-			return err
-		}
-		stdio.Stderr.Line("Restart the client. To go back: kedge mcp install --config %s --undo", terminal.Safe(path))
+	if err := i.checkToolNames(); err != nil {
+		return err
 	}
-	return cmp.Or(printInstallResults(stdio, results), code.Err())
+	if slices.ContainsFunc(results, func(r installResult) bool { return r.Status == "guarded" || r.Status == "updated" }) {
+		if err := i.save(file); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(i.print(results), code.Err())
 }
 
-// checkInstall makes the checks that would fail the guard at its start, and
-// returns which servers have approvals.
-func checkInstall(stdio *console.Console, user *identity.User, conn *connection.Options, cmd *cobra.Command, flags *guardFlags, servers int) (isApproved func(string) bool, err error) {
-	if err := flags.check(cmd); err != nil {
-		return nil, err
+// guard puts a guard into one entry. Its error stops the whole command.
+func (i *installer) guard(entry *mcpconfig.Server) (installResult, error) {
+	unguarded := func(reason error) (installResult, error) {
+		if entry.Guard() != nil {
+			return installResult{}, fmt.Errorf("the guard of %q cannot be updated: %w", entry.Name, reason)
+		}
+		return installResult{Server: entry.Name, Status: "unguarded", Reason: reason.Error()}, nil
 	}
-	if servers != 1 && (flags.attested.reference != "" || len(flags.secretArgs) > 0) {
-		return nil, exit.WithFix(errors.New("--attestation and --secret-arg are about one server"), "name that server after --config FILE")
+	options, err := i.optionsFor(entry)
+	if err != nil {
+		return unguarded(err)
 	}
-	if flags.record {
-		withoutServer := *flags
-		withoutServer.secretArgs = nil
-		if _, err := newRecorder(user, conn, &withoutServer, mcp.Target{}); err != nil {
-			return nil, err
+	if isApproved, err := i.isApproved(entry, options); err != nil {
+		return installResult{}, err
+	} else if !isApproved {
+		return unguarded(errors.New("it is not pinned: run kedge mcp pin --config for this file first"))
+	}
+	guard, err := i.guardFor(entry, options)
+	if err != nil {
+		return unguarded(err)
+	}
+	hadGuard := entry.Guard() != nil
+	switch changed, err := entry.Wrap(guard); {
+	case err != nil:
+		return unguarded(err)
+	case !changed:
+		return installResult{Server: entry.Name, Status: "already-guarded"}, nil
+	case hadGuard:
+		return installResult{Server: entry.Name, Status: "updated", Flags: guard.Options.Words()}, nil
+	}
+	return installResult{Server: entry.Name, Status: "guarded"}, nil
+}
+
+func (i *installer) save(file *configFile) error {
+	text, err := i.config.Bytes()
+	if err != nil {
+		return exit.InFile(i.path, err)
+	}
+	if moved, err := file.adoptOldCopy(); err != nil {
+		return err
+	} else if moved {
+		i.stdio.Stderr.Line("Moved %s, which may hold credentials, to your data folder.", terminal.Safe(i.path+oldCopySuffix))
+	}
+	kept, err := file.replace(text)
+	if err != nil {
+		return err
+	}
+	if i.usesGuardKey {
+		if err := i.announceGuardKey(); err != nil {
+			return err
 		}
 	}
-	if flags.attested.reference != "" {
-		approvals, err := attestedApprovals(cmd.Context(), user, conn, flags)
-		if err == nil {
-			err = flags.checkTools(approvals.Names)
-		}
-		return func(string) bool { return true }, err
+	if i.isPortable() && !isOnPath(portableProgram) {
+		i.stdio.Note("the file names " + portableProgram + ", which is not on your PATH: put it there before you start the client")
 	}
-	lock, err := readLock(stdio, flags.lock)
+	i.stdio.Stderr.Line("The old file is kept as %s.", terminal.Safe(kept))
+	i.stdio.Stderr.Line("Restart the client. To go back: kedge mcp install --config %s --undo", terminal.Safe(i.path))
+	return nil
+}
+
+func (i *installer) announceGuardKey() error {
+	if err := makeGuardKey(); err != nil {
+		return err
+	}
+	key, err := identity.ReadKeyFile(userfile.GuardKeyPath())
 	if err == nil {
-		err = flags.checkTools(func(tool string) bool { return pinsTool(lock, tool) })
+		i.stdio.Stderr.Line("Your guards sign as %s, with the key %s.", key.Public.DID(), terminal.Safe(userfile.GuardKeyPath()))
 	}
-	return func(name string) bool { return lock.Servers[name] != nil }, err
+	return err
 }
 
-// guardCommandLine spells out all that the guard needs, since a client starts
-// it in any folder and without the user's variables.
-func guardCommandLine(user *identity.User, cmd *cobra.Command, flags *guardFlags) (program string, options []string, err error) {
-	// The name on the PATH outlives an upgrade; the file that it links to may not.
-	if program, err = exec.LookPath(os.Args[0]); err != nil {
-		program, err = os.Executable()
+func (i *installer) uninstall(file *configFile, entries []*mcpconfig.Server) error {
+	if own := slices.IndexFunc(i.given, func(o mcpconfig.Option) bool { return i.cmd.InheritedFlags().Lookup(o.Name) == nil }); own >= 0 {
+		return fmt.Errorf("--undo takes whole guards out: leave out --%s", i.given[own].Name)
 	}
-	absolute := func(path string) string {
-		path, failure := filepath.Abs(path)
-		err = cmp.Or(err, failure)
-		return path
-	}
-	usesRegistry := flags.record || flags.attested.reference != ""
-	if flags.attested.reference == "" {
-		options = append(options, "--lock", absolute(flags.lock))
-	}
-	if user.IsUnlocked() {
-		options = append(options, "--key", absolute(user.KeyPath()))
-	}
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		isGlobal := cmd.InheritedFlags().Lookup(flag.Name) != nil
-		if !flag.Changed || (isGlobal && !usesRegistry) || slices.Contains([]string{"config", "undo", "json", "lock", "key"}, flag.Name) {
-			return
-		}
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		} else if flag.Name == "ca" || flag.Name == "passphrase-file" {
-			values[0] = absolute(values[0])
-		}
-		for _, value := range values {
-			options = append(options, "--"+flag.Name+"="+value)
-		}
-	})
-	return absolute(program), options, err
-}
-
-// backUpConfig keeps the file as it was before its first guard. The copy is
-// private, since such files hold credentials.
-func backUpConfig(path string, isFirst bool) error {
-	backup := path + backupSuffix
-	if _, err := os.Stat(backup); !isFirst && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	original, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return userfile.Replace(backup, original, 0o600)
-}
-
-func uninstallGuards(stdio *console.Console, path string, config *mcpconfig.Config, entries []*mcpconfig.Server) error {
-	backup, err := readClientConfig(stdio, path+backupSuffix)
-	if err != nil {
-		backup = &mcpconfig.Config{} // it only serves to restore the layout exactly
-	}
-	results := []installResult{}
+	earlier, results := file.earlier(), []installResult{}
 	for _, entry := range entries {
-		if entry.Unwrap(backup.Server(entry.Name)) {
+		if entry.Unwrap(earlier.configs()...) {
 			results = append(results, installResult{Server: entry.Name, Status: "restored"})
 		}
 	}
 	if len(results) == 0 {
-		stdio.Stderr.Line("No server has a guard.")
-	} else if err := userfile.Replace(path, config.Bytes(), 0o600); err != nil {
+		i.stdio.Stderr.Line("No server has a guard.")
+		return i.print(results)
+	}
+	text, err := earlier.exactly(i.config)
+	if err == nil {
+		_, err = file.replace(text)
+	}
+	if err != nil {
 		return err
 	}
-	return printInstallResults(stdio, results)
+	return i.print(results)
 }
 
-func printInstallResults(stdio *console.Console, results []installResult) error {
-	if stdio.JSON {
-		return stdio.PrintJSON(results)
+func (i *installer) print(results []installResult) error {
+	if i.stdio.JSON {
+		return i.stdio.PrintJSON(results)
 	}
+	out := i.stdio.Stdout
 	for _, result := range results {
-		status := stdio.Stdout.Paint(terminal.Good, result.Status)
+		status := out.Paint(terminal.Good, result.Status)
 		if result.Reason != "" {
-			status = fmt.Sprintf("%s, since %s", stdio.Stdout.Paint(terminal.Bad, result.Status), terminal.Safe(result.Reason))
+			status = fmt.Sprintf("%s, since %s", out.Paint(terminal.Bad, result.Status), terminal.Safe(result.Reason))
+		} else if len(result.Flags) > 0 {
+			status += " to " + terminal.Safe(strings.Join(result.Flags, " "))
 		}
-		stdio.Stdout.Line("%s: %s", terminal.Safe(result.Server), status)
+		out.Line("%s: %s", terminal.Safe(result.Server), status)
 	}
 	return nil
 }

@@ -2,28 +2,25 @@ package mcp
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
+	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/internal/textfile"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
 func lockFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "lock", "mcp.lock.json", "the lock `FILE`")
+	cmd.Flags().StringVar(path, mcpconfig.LockFlag, mcpconfig.LockName, "the lock `FILE`")
 }
 
 func readLock(stdio *console.Console, path string) (*toollock.File, error) {
@@ -65,15 +62,11 @@ func readPinnedEntry(stdio *console.Console, path, name string) (*toollock.Entry
 // updateLock applies change to the lock as it is now. Commands that pin at
 // the same time take turns, so that none loses the other's entry.
 func updateLock(stdio *console.Console, path string, change func(*toollock.File)) error {
-	resolved, err := filepath.Abs(userfile.FollowLinks(path))
+	done, err := userfile.TakeTurn(path)
 	if err != nil {
 		return err
 	}
-	turn := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("kedge-%d-%.8x.lock", os.Getuid(), sha256.Sum256([]byte(resolved)))))
-	if err := turn.Lock(); err != nil {
-		return err
-	}
-	defer turn.Close()
+	defer done()
 
 	lock, err := readLockOrNew(stdio, path)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 // Command returns kedge mcp.
 func Command(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
 	return cmdline.ParentCommand("mcp", "Pin, check and guard the tools of MCP servers",
-		pinCommand(stdio, conn), checkCommand(stdio, conn), guardCommand(stdio, user, conn), installCommand(stdio, user, conn),
+		pinCommand(stdio, conn), checkCommand(stdio, conn), guardCommand(stdio, user, conn), installCommand(stdio, user, conn), statusCommand(stdio),
 		attestCommand(stdio, user, conn), verifyCommand(stdio, conn), manifestCommand(stdio, conn),
 		hashCommand(stdio), tokenCommand(stdio), selftestCommand(stdio))
 }

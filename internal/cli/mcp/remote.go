@@ -24,6 +24,7 @@ type remoteFlags struct {
 	transport       mcp.Transport
 	headers         []string
 	headerVariables []string
+	bearerVariable  string
 	headersHelper   string
 	oauth           mcp.OAuth
 	secretVariable  string
@@ -34,6 +35,7 @@ func (f *remoteFlags) register(command *pflag.FlagSet) {
 	flags.StringVar((*string)(&f.transport), "transport", "", "speak only this `KIND` of HTTP: http (streamable) or sse; by default both are tried")
 	flags.StringArrayVar(&f.headers, "header", nil, "send this HTTP header, as `'NAME: VALUE'` (repeatable)")
 	flags.StringArrayVar(&f.headerVariables, "header-env", nil, "send an HTTP header from the environment, as `NAME=VARIABLE` (repeatable)")
+	flags.StringVar(&f.bearerVariable, "bearer-env", "", "send the bearer token that this `VARIABLE` holds")
 	flags.StringVar(&f.headersHelper, "headers-helper", "", "send the headers that this shell `COMMAND` prints as a JSON object")
 	flags.StringVar(&f.oauth.ClientID, "oauth-client-id", "", "log in as the registered client with this `ID`, instead of registering one")
 	flags.StringVar(&f.secretVariable, "oauth-client-secret-env", "", "the `VARIABLE` that holds that client's secret")
@@ -91,6 +93,12 @@ func (f *remoteFlags) header() (http.Header, error) {
 			return nil, errors.New("--header-env needs NAME=VARIABLE, with a variable that is set")
 		}
 		header.Add(name, value)
+	}
+	if f.bearerVariable != "" {
+		if os.Getenv(f.bearerVariable) == "" {
+			return nil, errors.New("--bearer-env needs the name of a variable that is set")
+		}
+		header.Set("Authorization", "Bearer "+os.Getenv(f.bearerVariable))
 	}
 	return header, nil
 }

@@ -14,11 +14,12 @@ import (
 )
 
 type serverJSON struct {
-	Server  string       `json:"server"`
-	Status  string       `json:"status"`
-	Tools   int          `json:"tools"`
-	Changes []changeJSON `json:"changes"`
-	Error   string       `json:"error,omitempty"`
+	Server    string       `json:"server"`
+	Status    string       `json:"status"`
+	Tools     int          `json:"tools"`
+	Changes   []changeJSON `json:"changes"`
+	Unguarded bool         `json:"unguarded,omitempty"`
+	Error     string       `json:"error,omitempty"`
 }
 
 type changeJSON struct {
@@ -53,7 +54,7 @@ func (s *surveyedServer) toolNames() (names []string) {
 }
 
 func (s *surveyedServer) asJSON() serverJSON {
-	result := serverJSON{Server: s.name, Status: s.status(), Tools: len(s.toolNames()), Changes: []changeJSON{}}
+	result := serverJSON{Server: s.name, Status: s.status(), Tools: len(s.toolNames()), Changes: []changeJSON{}, Unguarded: s.lacksGuard}
 	if s.err != nil {
 		result.Error = s.err.Error()
 		return result

@@ -1,11 +1,9 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -22,15 +20,16 @@ import (
 // serverFlags choose the servers that pin and check work on.
 type serverFlags struct {
 	targetFlags
-	lock   string
-	config string
+	lock      string
+	config    string
+	noSandbox bool
 }
 
 func (f *serverFlags) register(cmd *cobra.Command) {
 	f.targetFlags.register(cmd)
 	f.registerSavedList(cmd)
 	lockFlag(cmd, &f.lock)
-	cmd.Flags().StringVar(&f.config, "config", "", "take the servers from an MCP client's configuration `FILE`: all, or those named")
+	f.registerConfig(cmd)
 }
 
 // A surveyedServer is one server on its way through pin or check.
@@ -38,7 +37,10 @@ type surveyedServer struct {
 	name   string // in the lock
 	lock   string
 	source toolSource
-	guard  *mcpconfig.Guard // of its entry in a configuration, if any
+
+	config     string           // the configuration that lists it, if any
+	guard      *mcpconfig.Guard // of its entry there, if any
+	lacksGuard bool             // and one is required
 
 	pinned   *toollock.Entry // nil if it is not pinned
 	attested bool            // pinned comes from an attestation, not from the lock
@@ -55,6 +57,9 @@ func chooseServers(stdio *console.Console, cmd *cobra.Command, f *serverFlags, a
 		}
 		return configuredServers(stdio, f, names, cmd.Flags().Changed("lock"))
 	}
+	if f.noSandbox {
+		return nil, errors.New("--no-sandbox needs --config")
+	}
 	name, err := oneServerName(cmd, names)
 	if err != nil {
 		return nil, err
@@ -70,48 +75,6 @@ func oneServerName(cmd *cobra.Command, names []string) (string, error) {
 			"for example: %s files -- npx @modelcontextprotocol/server-filesystem .", cmd.CommandPath())
 	}
 	return names[0], nil
-}
-
-func configuredServers(stdio *console.Console, f *serverFlags, names []string, lockGiven bool) ([]*surveyedServer, error) {
-	config, err := readClientConfig(stdio, f.config)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := config.Choose(names)
-	if err != nil {
-		return nil, exit.InFile(f.config, err)
-	}
-	var servers []*surveyedServer
-	for _, entry := range entries {
-		if entry.Disabled() && len(names) == 0 {
-			stdio.Stderr.Line("Skipping %q, which is disabled.", entry.Name)
-			continue
-		}
-		server := &surveyedServer{name: entry.Name, lock: f.lock, guard: entry.Guard()}
-		server.source.timeout = f.timeout
-		server.source.target, server.err = entry.Target()
-		if server.guard != nil {
-			server.name = server.guard.Name
-			if !lockGiven {
-				server.lock = cmp.Or(server.guard.Lock, f.lock) // the one that this guard reads
-			}
-		}
-		servers = append(servers, server)
-	}
-	return servers, nil
-}
-
-func readClientConfig(stdio *console.Console, path string) (*mcpconfig.Config, error) {
-	text, err := stdio.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	config, err := mcpconfig.Parse(text, absolute)
-	return config, exit.InFile(path, err)
 }
 
 // surveyServers fills in each server's current entry, or its error.

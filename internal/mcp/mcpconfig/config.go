@@ -4,6 +4,7 @@
 package mcpconfig
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -164,12 +165,11 @@ func (c *Config) Choose(names []string) ([]*Server, error) {
 // Bytes returns the file with the edits made so far.
 func (c *Config) Bytes() ([]byte, error) { return c.document.bytes() }
 
-// Equal reports whether two files have the same settings and comments.
+// Equal reports whether two files have the same text or, in TOML, which cannot be
+// edited back to the byte, the same settings and comments.
 func (c *Config) Equal(other *Config) bool {
 	mine, err := c.Bytes()
 	theirs, otherErr := other.Bytes()
-	if _, isTOML := c.document.(*tomlDocument); isTOML && err == nil && otherErr == nil {
-		return sameTOML(mine, theirs)
-	}
-	return same(*c.document.tree(), *other.document.tree())
+	_, isTOML := c.document.(*tomlDocument)
+	return err == nil && otherErr == nil && (bytes.Equal(mine, theirs) || isTOML && sameTOML(mine, theirs))
 }

@@ -49,6 +49,12 @@ func (s *Server) Notes() (notes []string) {
 	return notes
 }
 
+// Check reports why the entry can be neither pinned nor guarded, if that is so.
+func (s *Server) Check() error {
+	_, err := s.launch()
+	return err
+}
+
 // A launch is what an entry says, before variables are expanded. A remote server is
 // described as the guard's command line would describe it: by options, with secrets in env.
 type launch struct {

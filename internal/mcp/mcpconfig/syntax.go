@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ type jsonDocument struct{ root hujson.Value }
 func (d *jsonDocument) tree() *hujson.Value    { return &d.root }
 func (d *jsonDocument) bytes() ([]byte, error) { return d.root.Pack(), nil }
 
+var surrogate = regexp.MustCompile(`\\u[dD]([89a-fA-F])`)
+
 func parseJSON(text []byte) (*jsonDocument, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, ErrNoServers
@@ -29,10 +32,7 @@ func parseJSON(text []byte) (*jsonDocument, error) {
 	}
 	// Refuse what clients could read in two ways, such as a duplicate name. Half an
 	// emoji, which a client's own history may hold, is not of that kind.
-	_, err = canon.Parse(standard(root))
-	if syntax, ok := errors.AsType[*canon.Error](err); ok && strings.Contains(syntax.Error(), "surrogate") {
-		err = nil
-	}
+	_, err = canon.Parse(surrogate.ReplaceAll(standard(root), []byte(`\ue$1`)))
 	root.AfterExtra = root.AfterExtra[:len(root.AfterExtra)-1]
 	return &jsonDocument{root}, err
 }
