@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -13,67 +14,121 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/toollock"
 )
 
 type sarifObject = map[string]any
 
+// A sarifRule is one kind of result.
+type sarifRule struct {
+	id, summary, help string
+	severity          toollock.Severity
+}
+
+var (
+	notPinnedRule  = sarifRule{"server-not-pinned", "a server that is not in the lock", "Review its tools, and approve them with kedge mcp pin.", toollock.High}
+	notGuardedRule = sarifRule{"server-not-guarded", "a server without a guard", "Put the guard in with kedge mcp install.", toollock.High}
+)
+
+func changeRule(kind toollock.Kind) sarifRule {
+	return sarifRule{string(kind), kind.Summary(), "Review the change with kedge mcp check, and accept it with kedge mcp pin.", kind.Severity()}
+}
+
+// sarifScores are what code scanning shows as high, medium and low.
+var sarifScores = map[toollock.Severity]string{toollock.High: "8.0", toollock.Medium: "5.0", toollock.Low: "2.0"}
+
+// A sarifRun collects what one check found.
+type sarifRun struct {
+	rules    map[string]sarifRule
+	results  []sarifObject
+	failures []sarifObject
+}
+
+// A sarifPlace is a line of a file. The zero line is the first.
+type sarifPlace struct {
+	file string
+	line int
+}
+
 // sarifLog returns a SARIF 2.1.0 log in which each change points at its pin.
 func sarifLog(stdio *console.Console, servers []*surveyedServer, version string) sarifObject {
-	rules, results, failures := map[string]string{}, []sarifObject{}, []sarifObject{}
+	run := sarifRun{rules: map[string]sarifRule{}, results: []sarifObject{}, failures: []sarifObject{}}
 	for _, server := range servers {
-		name := terminal.Safe(server.name)
-		if server.err != nil {
-			failures = append(failures, sarifObject{"level": "error", "message": sarifText(name + ": " + server.err.Error())})
-			continue
-		}
-		lines := pinLines(stdio, server)
-		if server.pinned == nil {
-			rules["server-not-pinned"] = "a server that is not in the lock"
-			results = append(results, sarifResult(server, "server-not-pinned", "error", name+": not pinned", 1))
-		}
-		for _, change := range server.changes {
-			rules[string(change.Kind)] = change.Kind.Summary()
-			message := strings.Join(append([]string{name + ": " + describeChange(change)}, diffLines(change)...), "\n")
-			level := severityStyles[change.Kind.Severity()].sarifLevel
-			results = append(results, sarifResult(server, string(change.Kind), level, message, max(lines[change.Tool], lines[""], 1)))
-		}
+		run.addServer(stdio, server)
 	}
 	descriptors := []sarifObject{}
-	for _, id := range slices.Sorted(maps.Keys(rules)) {
-		descriptors = append(descriptors, sarifObject{"id": id, "shortDescription": sarifText(rules[id])})
+	for _, id := range slices.Sorted(maps.Keys(run.rules)) {
+		descriptors = append(descriptors, run.rules[id].descriptor())
 	}
 	return sarifObject{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 		"version": "2.1.0",
 		"runs": []sarifObject{{
 			"tool":        sarifObject{"driver": sarifObject{"name": "kedge", "version": version, "rules": descriptors}},
-			"invocations": []sarifObject{{"executionSuccessful": len(failures) == 0, "toolExecutionNotifications": failures}},
-			"results":     results,
+			"invocations": []sarifObject{{"executionSuccessful": len(run.failures) == 0, "toolExecutionNotifications": run.failures}},
+			"results":     run.results,
 		}},
 	}
 }
 
-func sarifResult(server *surveyedServer, rule, level, message string, line int) sarifObject {
-	return sarifObject{
-		"ruleId": rule, "level": level, "message": sarifText(message),
-		"partialFingerprints": sarifObject{"change/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(message)))},
-		"locations": []sarifObject{{"physicalLocation": sarifObject{
-			"artifactLocation": sarifObject{"uri": sarifURI(server.lock)},
-			"region":           sarifObject{"startLine": line},
-		}}},
+func (r *sarifRun) addServer(stdio *console.Console, server *surveyedServer) {
+	name, entry := terminal.Safe(server.name), sarifPlace{file: cmp.Or(server.config, server.lock)}
+	if server.lacksGuard {
+		r.add(notGuardedRule, name+": not guarded", entry)
+	}
+	if server.err != nil {
+		r.failures = append(r.failures, sarifObject{"level": "error", "message": sarifText(name + ": " + server.err.Error())})
+		return
+	}
+	if server.pinned == nil {
+		r.add(notPinnedRule, name+": not pinned", sarifPlace{file: server.lock})
+	}
+	lines := pinLines(stdio, server)
+	for _, change := range server.changes {
+		place := sarifPlace{server.lock, max(lines[change.Tool], lines[""])}
+		if server.attested {
+			place = entry
+		}
+		message := strings.Join(append([]string{name + ": " + describeChange(change)}, diffLines(change)...), "\n")
+		r.add(changeRule(change.Kind), message, place)
 	}
 }
 
-// sarifBrackets keeps a server's text from becoming a link in a viewer.
-var sarifBrackets = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`)
+func (r *sarifRun) add(rule sarifRule, message string, at sarifPlace) {
+	r.rules[rule.id] = rule
+	// Code scanning tells alerts apart by the first name alone. A hash of the line, which
+	// it would take otherwise, is the same for all changes to one tool.
+	digest, line := sha256.Sum256([]byte(message)), max(at.line, 1)
+	r.results = append(r.results, sarifObject{
+		"ruleId": rule.id, "level": severityStyles[rule.severity].sarifLevel, "message": sarifText(message),
+		"partialFingerprints": sarifObject{"primaryLocationLineHash": fmt.Sprintf("%.16x:1", digest), "change/v1": fmt.Sprintf("%x", digest)},
+		"locations": []sarifObject{{"physicalLocation": sarifObject{
+			"artifactLocation": sarifObject{"uri": sarifURI(at.file)},
+			"region":           sarifObject{"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2},
+		}}},
+	})
+}
 
-func sarifText(text string) sarifObject { return sarifObject{"text": sarifBrackets.Replace(text)} }
+func (r sarifRule) descriptor() sarifObject {
+	return sarifObject{
+		"id": r.id, "name": r.id, "shortDescription": sarifText(r.summary), "help": sarifText(r.help),
+		"fullDescription":      sarifText("An MCP server is not as it was approved: " + r.summary + "."),
+		"defaultConfiguration": sarifObject{"level": severityStyles[r.severity].sarifLevel},
+		"properties":           sarifObject{"tags": []string{"security"}, "precision": "very-high", "security-severity": sarifScores[r.severity]},
+	}
+}
 
-// sarifURI is relative where it can be, as code scanning needs it.
+// sarifEscapes keep a server's text from becoming a link or a placeholder in a viewer.
+var sarifEscapes = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+
+func sarifText(text string) sarifObject { return sarifObject{"text": sarifEscapes.Replace(text)} }
+
+// sarifURI starts at the root of the Git work tree, as code scanning needs it.
 func sarifURI(path string) string {
 	folder, _ := os.Getwd()
-	if relative, err := filepath.Rel(folder, path); err == nil {
+	if relative, err := filepath.Rel(cmp.Or(mcpconfig.WorkTreeOf(folder), folder), mcpconfig.Resolve(folder, path)); err == nil {
 		path = relative
 	}
 	return (&url.URL{Path: filepath.ToSlash(path)}).String()

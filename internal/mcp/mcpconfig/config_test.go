@@ -4,159 +4,204 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
-var shapes = map[string]string{
-	"Claude Desktop": `{"theme":"dark","mcpServers":{"s":{"command":"npx","args":["-y","x"],"env":{"A":"1"}}}}`,
-	"no args":        "{\r\n  \"mcpServers\": {\r\n    \"s\": {\r\n      \"command\": \"x\" // mine\r\n    }\r\n  }\r\n}\r\n",
-	"empty args":     `{"mcpServers": {"s": {"args": [], "command": "x"}}}`,
-	"VS Code": `{
-	// Servers of this project
-	"servers": {
-		"s": {
-			"type": "stdio",
-			"command": "node", /* not bun */
-			"args": [
-				// the build
-				"${workspaceFolder}/server.js",
-				8080,
-			],
-		},
-	},
-}`,
-	"VS Code settings": `{"mcp": {"servers": {"s": {"type": "http", "url": "https://example.com/mcp"}}}}`,
-	"Cursor":           `{"mcpServers": {"s": {"url": "https://example.com/mcp", "headers": {"Authorization": "Bearer ${HOME}", "X-A": "b"}}}}`,
-	"headers and env":  `{"mcpServers": {"s": {"type": "streamable-http", "serverUrl": "https://example.com", "env": {"A": "1"}, "headers": {"B": "2"}}}}`,
-}
-
-var guardCommand = []string{"/bin/kedge", "mcp", "guard", "in-lock", "--record", "--key", "/k", "--lock", "locks/mcp.json"}
-
-func parse(t *testing.T, text string) *Config {
+// parse reads text as the file of this name in the project /project.
+func parse(t *testing.T, file, text string) *Config {
 	t.Helper()
-	config, err := Parse([]byte(text), filepath.FromSlash("/project/.vscode/mcp.json"))
+	config, err := Parse([]byte(text), filepath.Join(project, file))
 	if err != nil {
 		t.Fatalf("%v in:\n%s", err, text)
 	}
 	return config
 }
 
-func target(t *testing.T, text string) mcp.Target {
+var project, _ = filepath.Abs("/project")
+
+func target(t *testing.T, file, text string) mcp.Target {
 	t.Helper()
-	target, err := parse(t, text).Server("s").Target()
+	target, err := parse(t, file, text).Server("s").Target()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return target
 }
 
-func wrap(t *testing.T, text string) string {
+func writeFile(t *testing.T, path, text string) string {
 	t.Helper()
-	config := parse(t, text)
-	if err := config.Server("s").Wrap(guardCommand); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	return string(config.Bytes())
-}
-
-func TestAGuardIsSeenThroughAndUndone(t *testing.T) {
-	for name, original := range shapes {
-		t.Run(name, func(t *testing.T) {
-			wrapped := wrap(t, original)
-			if guard := parse(t, wrapped).Server("s").Guard(); guard == nil || guard.Name != "in-lock" || guard.Lock != filepath.FromSlash("/project/locks/mcp.json") {
-				t.Fatalf("guard %+v in:\n%s", guard, wrapped)
-			}
-			exact, rebuilt := parse(t, wrapped), parse(t, wrapped)
-			exact.Server("s").Unwrap(parse(t, original).Server("s"))
-			if got := string(exact.Bytes()); got != original {
-				t.Errorf("undone as:\n%s", got)
-			}
-			rebuilt.Server("s").Unwrap(nil)
-			if rebuilt.Server("s").Guard() != nil {
-				t.Errorf("still guarded:\n%s", rebuilt.Bytes())
-			}
-			for _, text := range []string{wrapped, string(rebuilt.Bytes())} {
-				if diff := cmp.Diff(target(t, original), target(t, text)); diff != "" || strings.Count(text, "//") != strings.Count(original, "//") {
-					t.Errorf("another server, or a comment lost:\n%s\n%s", text, diff)
-				}
-			}
-		})
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
 	}
+	return path
 }
 
-func TestUndoKeepsLaterEdits(t *testing.T) {
-	original := shapes["Claude Desktop"]
-	config := parse(t, strings.Replace(wrap(t, original), `"A":"1"`, `"A":"2"`, 1))
-	config.Server("s").Unwrap(parse(t, original).Server("s"))
-	if got, want := string(config.Bytes()), strings.Replace(original, `"A":"1"`, `"A":"2"`, 1); got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
-func TestHeadersStayOffTheCommandLine(t *testing.T) {
-	launch, _ := parse(t, wrap(t, shapes["Cursor"])).Server("s").launch()
-	if line := strings.Join(launch.command, " "); strings.Contains(line, "Bearer") {
-		t.Error(line)
-	}
-}
-
-func TestVariables(t *testing.T) {
+// The results for Claude Code, Gemini CLI, Codex and opencode are what those programs gave a server.
+func TestEachClientExpandsItsOwnVariables(t *testing.T) {
 	t.Setenv("SET", "yes")
+	const words = `"x", "~/a", "$SET", "${SET}", "${UNSET}", "${UNSET:-d}", "${env:SET}", "{env:SET}"`
+	entry := `{"s": {"command": "run", "args": [` + words + `]}}`
+	untouched := "x ~/a $SET ${SET} ${UNSET} ${UNSET:-d} ${env:SET} {env:SET}"
+	for _, c := range []struct{ file, text, want string }{
+		{".mcp.json", `{"mcpServers":` + entry + `}`, "x ~/a $SET yes ${UNSET} d ${env:SET} {env:SET}"},
+		{".gemini/settings.json", `{"mcpServers":` + entry + `}`, "x ~/a yes yes ${UNSET} d ${env:SET} {env:SET}"},
+		{".cursor/mcp.json", `{"mcpServers":` + entry + `}`, "x ~/a $SET ${SET} ${UNSET} ${UNSET:-d} yes {env:SET}"},
+		{"mcp_config.json", `{"mcpServers":` + entry + `}`, "x ~/a $SET ${SET} ${UNSET} ${UNSET:-d} yes {env:SET}"},
+		{".vscode/mcp.json", `{"servers":` + entry + `}`, "x " + home() + "/a $SET ${SET} ${UNSET} ${UNSET:-d} yes {env:SET}"},
+		{"opencode.json", `{"mcp": {"s": {"type": "local", "command": ["run", ` + words + `]}}}`, "x ~/a $SET ${SET} ${UNSET} ${UNSET:-d} $yes yes"},
+		{"unknown.json", `{"mcpServers":` + entry + `}`, "x ~/a $SET yes ${UNSET} d yes {env:SET}"},
+		{"claude_desktop_config.json", `{"mcpServers":` + entry + `}`, untouched},
+		{".zed/settings.json", `{"context_servers":` + entry + `}`, untouched},
+		{".codex/config.toml", "[mcp_servers.s]\ncommand = 'run'\nargs = [" + words + "]", untouched},
+	} {
+		got := target(t, c.file, c.text)
+		if line := strings.Join(got.Command[1:], " "); line != c.want || got.Dir != project {
+			t.Errorf("%s: got %s in %s, want %s", c.file, line, got.Dir, c.want)
+		}
+	}
+}
+
+func TestEnvironments(t *testing.T) {
+	folder := t.TempDir()
+	t.Setenv("PATH", "/usr/bin")
+	t.Setenv("MY_TOKEN", "secret")
+	t.Setenv("PLAIN", "plain")
 	t.Setenv("KEDGE_INPUT_API_KEY", "typed")
-	got := target(t, `{"servers":{"s":{"url":"https://${UNSET:-example.com}/${SET}","headers":{"a":"${env:SET} ${input:api-key} ${UNSET} $SET"}}}}`)
-	if diff := cmp.Diff(mcp.Target{URL: "https://example.com/yes", Header: http.Header{"A": {"yes typed ${UNSET} $SET"}}}, got); diff != "" {
+	writeFile(t, filepath.Join(folder, ".env"), "\ufeff# keys\r\nexport A=\"pa$SWORD\"\r\nGONE=1\r\n")
+	writeFile(t, filepath.Join(folder, "key"), "from a file\n")
+	for _, c := range []struct {
+		file, text string
+		env, unset []string
+		dir        string
+	}{
+		{
+			".vscode/mcp.json", `{"servers":{"s":{"command":"x","cwd":"sub","envFile":".env","env":{"B":2,"C":"${input:api-key}","GONE":null,"PLAIN":null,"PATH":"/more"}}}}`,
+			[]string{"A=pa$SWORD", "B=2", "C=typed", "PATH=/usr/bin" + string(os.PathListSeparator) + "/more"},
+			[]string{"PLAIN"},
+			"sub",
+		},
+		{".mcp.json", `{"mcpServers":{"s":{"command":"x","cwd":"sub","envFile":".env"}}}`, []string{"CLAUDE_PROJECT_DIR=" + folder}, nil, ""},
+		{".gemini/settings.json", `{"mcpServers":{"s":{"command":"x","env":{"B":"$A$UNSET"}}}}`, []string{"A=pa$SWORD", "B=pa$SWORD", "GONE=1"}, []string{"MY_TOKEN"}, ""},
+		{".codex/config.toml", "[mcp_servers.s]\ncommand='x'\nenv_vars=[{name='MY_TOKEN'}]\nenv={B='2'}", []string{"B=2"}, []string{"PLAIN"}, ""},
+		{"opencode.json", `{"mcp":{"s":{"command":["x"],"cwd":"sub","environment":{"B":"{file:key}"}}}}`, []string{"B=from a file"}, nil, "sub"},
+		{".zed/settings.json", `{"context_servers":{"s":{"command":{"path":"x","env":{"B":"2"}}}}}`, []string{"B=2"}, nil, ""},
+	} {
+		config, err := Read(writeFile(t, filepath.Join(folder, c.file), c.text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := config.Server("s").Target()
+		unset := slices.DeleteFunc(got.Unset, func(name string) bool { return name != "PLAIN" && name != "MY_TOKEN" && name != "PATH" })
+		if err != nil || !slices.Equal(got.Env, c.env) || !slices.Equal(unset, c.unset) || got.Dir != filepath.Join(folder, c.dir) {
+			t.Errorf("%s: got %q without %q in %s, %v", c.file, got.Env, unset, got.Dir, err)
+		}
+	}
+}
+
+func TestRemoteSettings(t *testing.T) {
+	t.Setenv("TOKEN", "t0")
+	bearer := http.Header{"Authorization": {"Bearer t0"}}
+	for name, want := range map[string]mcp.Target{
+		"Claude Code, OAuth": {
+			Transport: mcp.SSE, HeadersHelper: "./headers $X",
+			OAuth: mcp.OAuth{ClientID: "id", Scopes: []string{"a", "b"}, RedirectURL: "http://localhost:8123/callback", MetadataURL: "https://example.com/as"},
+		},
+		"Cursor":           {Header: bearer, OAuth: mcp.OAuth{ClientID: "id", ClientSecret: "t0", Scopes: []string{"a", "b"}}},
+		"Gemini CLI":       {Header: bearer, OAuth: mcp.OAuth{ClientID: "id"}},
+		"opencode, remote": {Header: bearer, OAuth: mcp.OAuth{ClientID: "id", ClientSecret: "t0", Scopes: []string{"a", "b"}}},
+		"Codex, remote":    {Header: http.Header{"Authorization": {"Bearer t0"}, "X-A": {"1"}, "X-B": {"t0"}}, OAuth: mcp.OAuth{Scopes: []string{"a"}}},
+	} {
+		want.Name, want.URL, want.Dir = "s", "https://example.com/mcp", project
+		got := target(t, shapes[name].file, shapes[name].text)
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(mcp.Target{}, "Env", "Unset"), cmpopts.EquateEmpty()); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestServersOfSeveralProjects(t *testing.T) {
+	here := filepath.ToSlash(t.TempDir())
+	config := parse(t, ".claude.json", `{"history": "half \ud83d", "mcpServers": {"notes": {"command": "a"}}, "projects": {
+		"`+here+`": {"mcpServers": {"notes": {"command": "b"}, "db": {"command": "c"}, "off": {"command": "d"}}, "disabledMcpServers": ["off"]},
+		"/no/such/project": {"mcpServers": {"old": {"command": "e"}}}}}`)
+	var got []string
+	for _, server := range config.Servers {
+		got = append(got, server.Name+" "+server.Off())
+	}
+	want := []string{"notes ", "notes@" + here + " ", "db ", "off it is disabled", "old its project /no/such/project is gone"}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	envFile := filepath.Join(t.TempDir(), ".env")
-	if err := os.WriteFile(envFile, []byte("# keys\nA=\"from file\"\n"), 0o600); err != nil {
-		t.Fatal(err)
+	if chosen, _ := config.Choose([]string{"notes"}); len(chosen) != 2 {
+		t.Errorf("chose %d servers", len(chosen))
 	}
-	got = target(t, `{"servers":{"s":{"command":"x","cwd":"sub","env":{"B":2},"envFile":"`+filepath.ToSlash(envFile)+`"}}}`)
-	if diff := cmp.Diff(mcp.Target{Command: []string{"x"}, Dir: filepath.FromSlash("/project/sub"), Env: []string{"A=from file", "B=2"}}, got); diff != "" {
-		t.Error(diff)
+	if target, _ := config.Server("db").Target(); target.Dir != filepath.FromSlash(here) {
+		t.Errorf("starts in %s", target.Dir)
 	}
 }
 
 func TestFaultsAreNamed(t *testing.T) {
-	for text, want := range map[string]string{
-		`{"servers":{"s":{"command":"a"},"s":{"command":"b"}}}`: "duplicate",
-		`{"servers":{"s":{}},"mcpServers":{"s":{}}}`:            "listed twice",
-		`{"servers":{"s":1}}`:                                   "not an object",
-		`{"tools":[]}`:                                          "no servers",
-		`{"servers":{"s":{}}}`:                                  `neither "command" nor "url"`,
-		`{"servers":{"s":{"command":"a","args":"-y"}}}`:         "not an array",
-		`{"servers":{"s":{"type":"sse","url":"https://a"}}}`:    `"sse" is not supported`,
-		`{"servers":{"s":{"command":"${input:no-such}"}}}`:      "set KEDGE_INPUT_NO_SUCH",
+	for _, c := range []struct{ file, text, want string }{
+		{"a.json", `{"servers":{"s":{"command":"a"},"s":{"command":"b"}}}`, "duplicate"},
+		{"a.json", `{"servers":{"s":{}},"mcpServers":{"s":{}}}`, "listed twice"},
+		{"a.json", `{"servers":{"s":1}}`, "not an object"},
+		{"a.json", `{"tools":[]}`, "not supported"},
+		{"a.json", `{"mcpServers":[{"name":"s"}]}`, "not supported"},
+		{"a.yaml", `mcpServers: []`, "not supported"},
+		{"a.toml", "\n[mcp_servers", "line 2"},
+		{"a.json", `{"servers":{"s":{}}}`, `neither "command" nor "url"`},
+		{"a.json", `{"servers":{"s":{"command":"a","url":"https://a"}}}`, "both"},
+		{"a.json", `{"servers":{"s":{"command":"a","args":"-y"}}}`, "not an array"},
+		{"a.json", `{"servers":{"s":{"command":"a","env":["A=1"]}}}`, "not an object"},
+		{"a.json", `{"servers":{"s":{"type":"ws","url":"wss://a"}}}`, `"ws" is not supported`},
+		{"a.json", `{"servers":{"s":{"url":"unix:///a.sock"}}}`, "unix socket"},
+		{"a.json", `{"servers":{"s":{"command":"${input:no-such}"}}}`, "set KEDGE_INPUT_NO_SUCH"},
+		{"a.json", `{"servers":{"s":{"command":"${command:pick}"}}}`, "only the running editor"},
+		{".gemini/settings.json", `{"mcpServers":{"s":{"url":"https://a","authProviderType":"google_credentials"}}}`, `"authProviderType"`},
+		{".gemini/settings.json", `{"mcpServers":{"s":{"url":"https://a","oauth":{"tokenUrl":"https://b"}}}}`, `"oauth.tokenUrl"`},
+		{".gemini/settings.json", `{"mcp":{"serverCommand":"a"}}`, "move it under"},
+		{".zed/settings.json", `{"context_servers":{"s":{"settings":{}}}}`, "an extension"},
+		{".zed/settings.json", `{"context_servers":{"s":{"command":"npx a","args":[]}}}`, "a shell"},
+		{"a.toml", "[mcp_servers.s]\nurl='https://a'\noauth_resource='b'", `"oauth_resource"`},
+		{"a.toml", "[mcp_servers.s]\nurl='https://a'\nbearer_token_env_var='NO_SUCH'", "NO_SUCH, which is not set"},
 	} {
-		config, err := Parse([]byte(text), "/mcp.json")
+		config, err := Parse([]byte(c.text), filepath.Join(project, c.file))
 		if err == nil {
-			_, err = config.Server("s").Target()
+			_, err = config.Servers[0].Target()
 		}
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", text, err, want)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.text, err, c.want)
 		}
 	}
 }
 
-func FuzzWrappingKeepsAFileValid(f *testing.F) {
-	for _, text := range shapes {
-		f.Add(text)
+func TestUnversionedPackages(t *testing.T) {
+	for line, want := range map[string]string{
+		"npx -y @scope/server /tmp":                 "@scope/server",
+		"npx -y @scope/server@latest":               "@scope/server@latest",
+		"cmd /c npx.cmd server@^1.2.3":              "server@^1.2.3",
+		"kedge mcp guard s -- pnpm dlx server@1":    "server@1",
+		"npx --package=@scope/server@1.2.3 server":  "",
+		"npx ./server":                              "",
+		"/usr/bin/uvx --python 3.12 mcp-server-git": "mcp-server-git",
+		"uvx --from server==1.0 run":                "",
+		"docker run -i -e A --rm host:5000/image":   "host:5000/image",
+		"docker run -v /a:/b image:1.2":             "",
+		"node server.js":                            "",
+	} {
+		command := `["` + strings.ReplaceAll(line, " ", `","`) + `"]`
+		if got := parse(t, "opencode.json", `{"mcp":{"s":{"command":`+command+`}}}`).Server("s").UnversionedPackage(); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		config, err := Parse([]byte(text), "/mcp.json")
-		if err != nil {
-			return
-		}
-		for _, server := range config.Servers {
-			if !server.Unwrap(nil) && server.Wrap(guardCommand) == nil && server.Guard() == nil {
-				t.Errorf("no guard in %s", config.Bytes())
-			}
-		}
-		parse(t, string(config.Bytes()))
-	})
 }

@@ -44,7 +44,7 @@ func placeOf(file string) Place {
 		}
 	}
 	folder := filepath.Dir(file)
-	return projectPlace(file, anyClient, workTreeOf(folder), folder)
+	return projectPlace(file, anyClient, WorkTreeOf(folder), folder)
 }
 
 // projectOf returns the project in which file has this client's name or folder.
@@ -88,8 +88,8 @@ func (p Place) DefaultLock() string {
 // Shares reports whether a copy of the project would come with this file: it is in
 // the project's Git work tree or, without one, in the project or in a folder above.
 func (p Place) Shares(file string) bool {
-	if tree := workTreeOf(p.Project); tree != "" {
-		return IsInside(tree, file) && samePath(tree, cmp.Or(workTreeOf(filepath.Dir(file)), tree))
+	if tree := WorkTreeOf(p.Project); tree != "" {
+		return IsInside(tree, file) && samePath(tree, cmp.Or(WorkTreeOf(filepath.Dir(file)), tree))
 	}
 	return IsInside(p.Project, file) || IsInside(filepath.Dir(file), p.Project)
 }
@@ -151,9 +151,9 @@ func Discover(start string) (paths []string) {
 	return paths
 }
 
-// workTreeOf returns the root of the Git work tree that holds folder, or "". A
+// WorkTreeOf returns the root of the Git work tree that holds folder, or "". A
 // home folder that is one holds no project for that.
-func workTreeOf(folder string) string {
+func WorkTreeOf(folder string) string {
 	for folder := range upwards(folder) {
 		if exists(filepath.Join(folder, ".git")) && !samePath(folder, home()) {
 			return folder

@@ -155,6 +155,7 @@ func (s *Server) readSurroundings(l *launch) error {
 // clone returns a copy whose edits leave s as it is.
 func (s *Server) clone() *Server {
 	copied := *s
-	copied.entry = object{s.entry.value().Clone().Value.(*hujson.Object)}
+	value, _ := hujson.Parse(s.entry.value().Pack()) // its Clone drops trailing commas
+	copied.entry = object{value.Value.(*hujson.Object)}
 	return &copied
 }

@@ -68,15 +68,19 @@ func decodeServers(asJSON []byte) map[string]map[string]any {
 }
 
 func sameTOML(a, b []byte) bool {
-	var first, second any
+	settings := func(text []byte) []byte {
+		var all map[string]any
+		_ = toml.Unmarshal(text, &all) // both were parsed before
+		sorted, _ := toml.Marshal(all)
+		return sorted
+	}
 	comments := func(text []byte) (all []string) {
 		for _, statement := range tomlStatements(text) {
 			all = append(all, statement.comments...)
 		}
 		return slices.Sorted(slices.Values(all))
 	}
-	return toml.Unmarshal(a, &first) == nil && toml.Unmarshal(b, &second) == nil &&
-		reflect.DeepEqual(first, second) && slices.Equal(comments(a), comments(b))
+	return bytes.Equal(settings(a), settings(b)) && slices.Equal(comments(a), comments(b))
 }
 
 // A statement is a table's header, a key with its value, or a comment.
