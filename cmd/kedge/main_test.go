@@ -23,7 +23,7 @@ func runTranscripts(t *testing.T, folder string, commands map[string]scriptComma
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, ".home")
 			env.Setenv("HOME", home)
-			return os.Mkdir(home, 0o700)
+			return os.MkdirAll(home, 0o700)
 		},
 	})
 }
