@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ import (
 func TestMCPConfigurations(t *testing.T) {
 	commands := maps.Clone(serveCommands)
 	commands["mcphttp"], commands["startentry"], commands["clone"], commands["fill"] = serveMCPOverHTTP, startEntry, cloneFolder, fillIn
+	commands["first"] = firstMatch
 	runTranscripts(t, "mcp-config", commands)
 }
 
@@ -35,6 +37,11 @@ func startEntry(ts *testscript.TestScript, negated bool, args []string) {
 	if err := ts.Exec(entry.Command, entry.Args...); (err != nil) != negated {
 		ts.Fatalf("the entry ended with %v", err)
 	}
+}
+
+// first NAME PATTERN puts the first match in the last program's output into a variable.
+func firstMatch(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], regexp.MustCompile(args[1]).FindString(ts.ReadFile("stdout")))
 }
 
 // clone FROM TO copies a folder.
