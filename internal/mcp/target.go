@@ -6,6 +6,8 @@ package mcp
 import (
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
@@ -81,4 +83,12 @@ type Conn interface {
 	CloseSend()
 	// Close ends the connection, and every process that it started.
 	Close()
+}
+
+// Environment returns what a command of the target gets in place of inherited.
+func (t Target) Environment(inherited []string) []string {
+	return append(slices.DeleteFunc(slices.Clone(inherited), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(t.Unset, name)
+	}), t.Env...)
 }

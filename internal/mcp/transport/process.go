@@ -34,7 +34,7 @@ type process struct {
 func startProcess(ctx context.Context, target mcp.Target, stderr io.Writer) (*process, error) {
 	command := exec.Command(target.Command[0], target.Command[1:]...)
 	command.Dir = target.Dir
-	command.Env = append(command.Environ(), target.Env...)
+	command.Env = target.Environment(command.Environ())
 	command.Stderr = stderr
 	command.WaitDelay = exitGrace // a descendant may hold stderr open
 
