@@ -21,7 +21,6 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
-	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/toollock"
@@ -38,52 +37,26 @@ type guardFlags struct {
 	lock            string
 	attested        attestationFlags
 	refresh, maxAge time.Duration
-
-	record     bool
-	rec        recorder.Recorder
-	secretArgs []int
+	recordingFlags
 }
-
-var recordFlags = []string{"visibility", "audience", "embed", "fail-closed", "publish-timeout", "secret-arg"}
 
 func (f *guardFlags) register(cmd *cobra.Command) {
 	lockFlag(cmd, &f.lock)
 	f.attested.register(cmd)
-	flags, r := cmd.Flags(), &f.rec
+	f.recordingFlags.register(cmd)
+	flags := cmd.Flags()
 	flags.DurationVar(&f.refresh, "refresh", 0, "how often to read the approvals again (default 1s for a lock, 10s for an attestation)")
 	flags.DurationVar(&f.maxAge, "max-age", 15*time.Minute, "block all tools when the registry has not confirmed the attestation for this long")
-	flags.BoolVar(&f.record, "record", false, "publish a signed record of each result")
-	flags.StringVar((*string)(&r.Visibility), "visibility", "", "of the records: public, restricted (the default with --audience) or private (the default)")
-	flags.StringArrayVar(&r.Audience, "audience", nil, "a `DID` that may read the records (repeatable)")
-	flags.StringArrayVar(&r.Embed, "embed", nil, "publish the results of this `TOOL` themselves, not only their hashes (repeatable; * is all)")
-	flags.StringArrayVar(&r.FailClosed, "fail-closed", nil, "withhold a result of this `TOOL` that has no record (repeatable; * is all)")
-	flags.DurationVar(&r.Timeout, "publish-timeout", 10*time.Second, "how long a result may wait for its record")
-	flags.IntSliceVar(&f.secretArgs, "secret-arg", nil, "leave argument `N` of the server's command, a credential, out of the records' endpoint hash")
 }
 
 func (f *guardFlags) check(cmd *cobra.Command) error {
-	for _, name := range recordFlags {
-		if cmd.Flags().Changed(name) && !f.record {
-			return fmt.Errorf("--%s needs --record", name)
-		}
-	}
-	if f.refresh < 0 || f.rec.Timeout <= 0 {
-		return errors.New("--refresh and --publish-timeout must be more than zero")
+	if f.refresh < 0 {
+		return errors.New("--refresh must be more than zero")
 	}
 	if f.attested.reference != "" && f.maxAge <= f.refresh || f.maxAge <= 0 {
 		return errors.New("--max-age must be longer than --refresh")
 	}
-	return f.attested.check(cmd)
-}
-
-func (f *guardFlags) checkTools(isApproved func(tool string) bool) error {
-	for _, tool := range slices.Concat(f.rec.FailClosed, f.rec.Embed) {
-		if tool != recorder.AllTools && !isApproved(tool) {
-			return exit.WithFix(fmt.Errorf("--fail-closed or --embed names %q, and no approved tool has that name", tool),
-				"spell the tool as its server does, with one flag for each tool, or pass '*' for all")
-		}
-	}
-	return nil
+	return cmp.Or(f.recordingFlags.check(cmd), f.attested.check(cmd))
 }
 
 func guardCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
@@ -210,20 +183,6 @@ func attestedApprovals(ctx context.Context, user *identity.User, conn *connectio
 		Fetch: follower.Fetch, Interval: cmp.Or(flags.refresh, min(attestationRefresh, flags.maxAge/3)), MaxAge: flags.maxAge, Now: time.Now,
 	}
 	return approvals, connection.ReadError(approvals.Refresh(ctx))
-}
-
-func newRecorder(user *identity.User, conn *connection.Options, flags *guardFlags, target mcp.Target) (_ *recorder.Recorder, err error) {
-	rec := flags.rec
-	if rec.Signer, err = user.QuietSigner(); err != nil {
-		return nil, err
-	}
-	if rec.Client, err = conn.QuietClient(); err != nil {
-		return nil, err
-	}
-	if rec.Endpoint, err = recorder.NewEndpoint(target, flags.secretArgs); err != nil {
-		return nil, fmt.Errorf("--secret-arg: %w", err)
-	}
-	return &rec, rec.Check()
 }
 
 func runGuard(ctx context.Context, stdio *console.Console, config guard.Config) error {
