@@ -87,7 +87,8 @@ var ed25519Verifier edverify.Verifier
 // Ed25519 is strict: the key and R must not have small order, and S must be
 // reduced. P-256 takes r and s as 32 bytes each, with either sign of s; DER is refused.
 //
-// The 128 busiest Ed25519 keys get tables, 16 MiB in all, that make them faster.
+// The 128 busiest Ed25519 keys get tables, 16 MiB in all, that make them faster. In
+// FIPS 140 mode there are none, and crypto/ed25519 does the verifying.
 func (k PublicKey) Verify(message, signature []byte) bool {
 	if len(signature) != SignatureSize {
 		return false

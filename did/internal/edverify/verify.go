@@ -3,9 +3,14 @@
 // It accepts exactly what crypto/ed25519 accepts, less the signatures whose key
 // or R has small order. In particular it checks [s]B = R + [k]A without the
 // cofactor. It sees only public values, so nothing here takes constant time.
+//
+// In FIPS 140 mode the validated module must do the verifying, so crypto/ed25519
+// does. This package then only refuses the encodings of small order.
 package edverify
 
 import (
+	"crypto/ed25519"
+	"crypto/fips140"
 	"crypto/sha512"
 	"encoding/hex"
 	"slices"
@@ -19,6 +24,9 @@ type Verifier struct{ busy busyKeys }
 
 // Verify reports whether signature is key's signature of message.
 func (v *Verifier) Verify(key *[32]byte, message []byte, signature *[64]byte) bool {
+	if fips140.Enabled() {
+		return !hasSmallOrder(key) && !hasSmallOrder((*[32]byte)(signature[:32])) && ed25519.Verify(key[:], message, signature[:])
+	}
 	var c claim
 	if !c.set(key, message, signature) {
 		return false
