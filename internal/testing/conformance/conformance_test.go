@@ -5,11 +5,9 @@ package conformance
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -88,25 +86,12 @@ func TestFixtures(t *testing.T) {
 				entry.run(f)
 				f.wantEveryCaseRun()
 			case entry.elsewhere != "":
-				wantTests(t, entry.elsewhere)
+				wantPassedElsewhere(t, entry.elsewhere)
 			case entry.note != "":
 				t.Skip(entry.note)
 			default:
 				t.Error("the fixture is neither run nor listed with a reason")
 			}
 		})
-	}
-}
-
-func wantTests(t *testing.T, names string) {
-	folder, functions, _ := strings.Cut(names, ".")
-	var source []byte
-	for _, file := range must(filepath.Glob(filepath.Join("..", "..", "..", folder, "*_test.go"))) {
-		source = append(source, must(os.ReadFile(file))...)
-	}
-	for function := range strings.FieldsSeq(functions) {
-		if !strings.Contains(string(source), "\nfunc "+function+"(t *testing.T)") {
-			t.Errorf("there is no test %s in %s", function, folder)
-		}
 	}
 }

@@ -17,11 +17,17 @@ func Folder() string {
 	return cmp.Or(os.Getenv("KEDGE_VECTORS"), filepath.Join(filepath.Dir(thisFile), "..", "..", "..", "..", "shared", "vectors"))
 }
 
-// Path returns a path in the [Folder]. It skips the test without that folder.
+// Path returns a path in the [Folder]. Without that folder it skips the test, or fails
+// it under KEDGE_TEST_REQUIRE_ALL=1. With KEDGE_VECTORS=none it always skips.
 func Path(t testing.TB, elements ...string) string {
 	t.Helper()
 	folder := Folder()
-	if _, err := os.Stat(folder); err != nil {
+	switch _, err := os.Stat(folder); {
+	case folder == "none":
+		t.Skip("KEDGE_VECTORS=none turns the public test vectors off")
+	case err != nil && os.Getenv("KEDGE_TEST_REQUIRE_ALL") == "1":
+		t.Fatalf("no public test vectors (set KEDGE_VECTORS to their folder, or to none): %v", err)
+	case err != nil:
 		t.Skipf("no public test vectors (set KEDGE_VECTORS): %v", err)
 	}
 	return filepath.Join(append([]string{folder}, elements...)...)
