@@ -87,7 +87,7 @@ func NewEntry(views map[Client]View, alg canon.Algorithm) (*Entry, error) {
 		}
 		entry.complete = entry.complete || view.Complete || len(view.Prompts)+len(view.Templates) > 0
 	}
-	return entry.normalized(func(a, b pin) bool { return a.sameAs(b.Item) })
+	return entry.normalized(func(a, b pin) bool { return a.SameAs(b.Item) })
 }
 
 func identical(a, b pin) bool { return a.Digest == b.Digest && a.alg == b.alg }
@@ -154,6 +154,11 @@ func (e *Entry) Denies(subject Subject) bool {
 	return found && subject.Category == Tools
 }
 
+// HasTool reports whether a tool of this name is pinned or denied.
+func (e *Entry) HasTool(name string) bool {
+	return len(e.pinsOf(Subject{Tools, name})) > 0 || e.Denies(Subject{Tools, name})
+}
+
 // Denied returns the names of the denied tools, sorted.
 func (e *Entry) Denied() []string { return slices.Clone(e.denied) }
 
@@ -192,7 +197,7 @@ func (e *Entry) find(item Item) (pin, bool) {
 	pins := e.pinsOf(item.Subject)
 	i := slices.IndexFunc(pins, func(p pin) bool { return p.Digest == item.Digest })
 	if i < 0 {
-		i = slices.IndexFunc(pins, func(p pin) bool { return p.sameAs(item) })
+		i = slices.IndexFunc(pins, func(p pin) bool { return p.SameAs(item) })
 	}
 	if i < 0 {
 		return pin{}, false

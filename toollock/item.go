@@ -98,8 +98,8 @@ func NewItem(category Category, definition canon.Value) (Item, error) {
 // ID is the same for two items exactly if their categories and definitions are.
 func (i Item) ID() string { return string(i.Category) + "/" + i.Digest }
 
-// sameAs allows a tool's sets another order.
-func (i Item) sameAs(other Item) bool {
+// SameAs reports whether two items are equal, but for the order within a tool's sets.
+func (i Item) SameAs(other Item) bool {
 	return i.Subject == other.Subject && (i.Digest == other.Digest || i.Category == Tools && sameTool(i.Definition, other.Definition))
 }
 

@@ -1,10 +1,11 @@
 package explorer
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/format/attestation"
+	"github.com/kedge-acdp/kedge/internal/mcp/review"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
@@ -19,6 +20,9 @@ type attestationView struct {
 	Instructions []string
 	ToolCount    int
 	Tools        []toolView
+	Denied       string
+	PromptCount  int // with the resource templates
+	Prompts      []toolView
 
 	Previous        acdp.ID
 	PreviousProblem string
@@ -77,12 +81,16 @@ func (v *visit) authentic(id acdp.ID) (*acdp.Record, error) {
 }
 
 func (a *attestationView) describe(entry *toollock.Entry) {
-	for _, client := range []toollock.Client{toollock.Minimal, toollock.Full} {
-		if instructions := entry.View(client).Instructions; instructions != "" {
-			a.Instructions = append(a.Instructions, clip(instructions, maxLongText))
+	for _, item := range entry.Items() {
+		if item.Category == toollock.Instructions {
+			a.Instructions = append(a.Instructions, clip(item.Definition.Text(), maxLongText))
+		} else if item.Category != toollock.Tools {
+			if a.PromptCount++; a.PromptCount <= maxTools {
+				a.Prompts = append(a.Prompts, toolView{Name: review.Place(item.Category, item.Name), Definition: indented(item.Definition, maxLongText/2)})
+			}
 		}
 	}
-	a.Instructions = slices.Compact(a.Instructions)
+	a.Denied = clip(strings.Join(entry.Denied(), ", "), maxLongText)
 	tools := entry.Tools()
 	a.ToolCount = len(tools)
 	for _, tool := range tools[:min(len(tools), maxTools)] {

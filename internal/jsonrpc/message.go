@@ -12,6 +12,7 @@ var (
 	paramsNames   = []string{"name", "arguments", "_meta", "cursor", "taskId"}
 	resultNames   = []string{
 		"tools", "nextCursor", "instructions", "content", "structuredContent", "isError", "resultType", "_meta", "result",
+		"prompts", "resourceTemplates",
 	}
 )
 

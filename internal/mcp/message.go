@@ -23,6 +23,12 @@ const (
 	MethodListen      = "subscriptions/listen"
 	MethodGetTask     = "tasks/get"
 	MethodTaskResult  = "tasks/result"
+
+	MethodListPrompts      = "prompts/list"
+	MethodGetPrompt        = "prompts/get"
+	MethodPromptsChanged   = "notifications/prompts/list_changed"
+	MethodListTemplates    = "resources/templates/list"
+	MethodResourcesChanged = "notifications/resources/list_changed"
 )
 
 // Keys in _meta that take the handshake's place from revision 2026-07-28.
@@ -94,7 +100,7 @@ func Parse(line []byte) (Frame, error) {
 	return frame, nil
 }
 
-var judgedMethods = []string{MethodInitialize, MethodDiscover, MethodListTools, MethodCallTool}
+var judgedMethods = []string{MethodInitialize, MethodDiscover, MethodListTools, MethodCallTool, MethodListPrompts, MethodGetPrompt, MethodListTemplates}
 
 // ParseMessage is Parse for one message that is already parsed as JSON.
 func ParseMessage(value canon.Value) (Message, error) {

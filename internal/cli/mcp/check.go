@@ -1,8 +1,9 @@
 package mcp
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,9 +25,10 @@ func checkCommand(stdio *console.Console, conn *connection.Options) *cobra.Comma
 	cmd := &cobra.Command{
 		Use:   "check NAME (-- COMMAND... | --url URL | --tools FILE) | check --config FILE [NAME]...",
 		Short: "Compare a server's tools with the lock",
-		Long: `Compare what a server declares with what was pinned or attested, field by field.
+		Long: `Compare what a server declares with what was pinned or attested, field by field, and
+show what the fixed rules find in it. Denied tools and approved variants are no change.
 
-Exits 0 if nothing changed, 1 if a tool or the instructions did, 2 on bad usage or a list
+Exits 0 if nothing changed, 1 if anything did, 2 on bad usage or a list
 that is refused, and 3 if a server gave no answer.`,
 		Example: `  kedge mcp check files -- npx @modelcontextprotocol/server-filesystem .
   kedge mcp check --config .mcp.json --sarif > mcp.sarif`,
@@ -88,12 +90,14 @@ func findApprovals(stdio *console.Console, conn *connection.Options, cmd *cobra.
 }
 
 func checkServers(stdio *console.Console, servers []*surveyedServer, sarif bool, version string) (err error) {
+	examineServers(stdio, servers)
 	code, advice := exit.Yes, ""
 	for _, server := range servers {
 		if server.err != nil {
 			continue
 		}
 		server.changes = driftOf(stdio, server)
+		noteUnpinnedPrompts(stdio, server)
 		if len(server.changes) > 0 || server.pinned == nil {
 			code, advice = exit.No, "To accept this, run kedge mcp pin for the same server."
 			if server.attested {
@@ -116,20 +120,41 @@ func checkServers(stdio *console.Console, servers []*surveyedServer, sarif bool,
 }
 
 func driftOf(stdio *console.Console, server *surveyedServer) []toollock.Change {
-	pinned := cmp.Or(server.pinned, &toollock.Entry{})
+	changes := server.approvedOrNothing().Drift(server.current)
+	if server.pinned == nil {
+		changes = toollock.Diff(&toollock.Entry{}, server.current)
+	}
 	if server.source.savedList == "" {
-		return toollock.Diff(pinned, server.current)
+		return changes
+	}
+	if slices.ContainsFunc(server.approvedOrNothing().Items(), func(item toollock.Item) bool { return item.Category != toollock.Tools }) {
+		stdio.Stderr.Line("A saved list has no instructions, prompts or templates, so those in the lock were not checked.")
 	}
 	// A saved list is what one client saw, and it does not say which.
-	minimal, full := pinned.View(toollock.Minimal), pinned.View(toollock.Full)
-	if minimal.Instructions+full.Instructions != "" {
-		stdio.Stderr.Line("A saved list has no instructions, so those in the lock were not checked.")
-	}
-	saved := server.current.View(toollock.Minimal)
-	fromMinimal := toollock.DiffViews(toollock.View{Tools: minimal.Tools}, saved)
-	fromFull := toollock.DiffViews(toollock.View{Tools: full.Tools}, saved)
+	fromMinimal, fromFull := toolChangesFor(toollock.Minimal, changes), toolChangesFor(toollock.Full, changes)
 	if len(fromFull) < len(fromMinimal) {
 		return fromFull
 	}
 	return fromMinimal
+}
+
+func toolChangesFor(client toollock.Client, changes []toollock.Change) (seen []toollock.Change) {
+	for _, change := range changes {
+		if change.Category == toollock.Tools && slices.Contains(change.Clients, client) {
+			change.Clients = nil
+			seen = append(seen, change)
+		}
+	}
+	return seen
+}
+
+func noteUnpinnedPrompts(stdio *console.Console, server *surveyedServer) {
+	if server.pinned == nil || server.pinned.Covers(toollock.Prompts) || !server.current.Covers(toollock.Prompts) {
+		return
+	}
+	fix := "run kedge mcp pin again"
+	if server.attested {
+		fix = "the attestation's signer runs kedge mcp pin and kedge mcp attest again"
+	}
+	stdio.Note(fmt.Sprintf("%s: its pin says nothing of prompts and resource templates, so they are not checked and the guard lets them pass; to pin them, %s", server.name, fix))
 }

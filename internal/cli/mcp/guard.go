@@ -21,6 +21,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
+	"github.com/kedge-acdp/kedge/internal/mcp/review"
 	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/toollock"
@@ -69,9 +70,9 @@ func guardCommand(stdio *console.Console, user *identity.User, conn *connection.
 		Use:   "guard NAME (-- COMMAND... | --url URL)",
 		Short: "Stand in for a server, and stop every tool that is not approved",
 		Long: `Serve MCP on standard input and output in a server's place. Tools that are not in the
-lock, or differ from it, are removed from lists and cannot be called; changed instructions
-are withheld. All else passes as it is. kedge mcp install puts this into a client's
-configuration.
+lock, differ from it or are denied, are removed from lists and cannot be called; changed
+instructions, prompts and resource templates are withheld. kedge mcp review shows what was
+blocked. All else passes as it is. kedge mcp install puts this into a client's configuration.
 
 With --record, each result is signed as RFC-ACDP-0019 describes, and carries a link to its
 record. A pin covers what a server declares, not what it does.`,
@@ -130,7 +131,7 @@ func checkToolNames(stdio *console.Console, flags *guardFlags, config guard.Conf
 }
 
 func pinsTool(lock *toollock.File, tool string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(lock.Servers)), func(entry *toollock.Entry) bool { return len(entry.Named(tool)) > 0 })
+	return slices.ContainsFunc(slices.Collect(maps.Values(lock.Servers)), func(entry *toollock.Entry) bool { return entry.HasTool(tool) })
 }
 
 // guardConfig finds now whatever would keep the guard from working, since a
@@ -156,6 +157,8 @@ func guardConfig(ctx context.Context, stdio *console.Console, user *identity.Use
 	}
 	if flags.attested.reference != "" {
 		config.HowToApprove = "To approve it, the attestation's signer reviews it with kedge mcp pin, and then runs kedge mcp attest."
+		attested := review.Server{Name: name, Attestation: flags.attested.reference}
+		config.KeepBlocked = keepBlockedIn(review.NewFolder(reviewRoot(), attested), target)
 		config.Approvals, err = attestedApprovals(ctx, user, conn, flags)
 		return config, err
 	}
@@ -163,9 +166,11 @@ func guardConfig(ctx context.Context, stdio *console.Console, user *identity.Use
 	if err != nil {
 		return config, err
 	}
-	config.HowToApprove = fmt.Sprintf("To approve it, the user reviews it with kedge mcp check, and then runs "+
-		"kedge mcp pin %s --lock %s with --config FILE or the server's command or URL.", name, lock)
-	config.Approvals = &guard.Approvals{Fetch: followLock(stdio, lock, name), Interval: cmp.Or(flags.refresh, lockRefresh), Now: time.Now}
+	config.HowToApprove = fmt.Sprintf("To approve it, the user reads kedge mcp review %[1]s, and then runs kedge mcp approve %[1]s --lock %[2]s, "+
+		"or after an upgrade kedge mcp pin.", name, lock)
+	ratchet := &review.Ratchet{Folder: reviewFolder(name, lock), Read: followLock(stdio, lock, name), Log: config.Log}
+	config.KeepBlocked = keepBlockedIn(ratchet.Folder, target)
+	config.Approvals = &guard.Approvals{Fetch: ratchet.Fetch, Interval: cmp.Or(flags.refresh, lockRefresh), Now: time.Now}
 	return config, config.Approvals.Refresh(ctx)
 }
 

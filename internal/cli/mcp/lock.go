@@ -61,7 +61,7 @@ func readPinnedEntry(stdio *console.Console, path, name string) (*toollock.Entry
 
 // updateLock applies change to the lock as it is now. Commands that pin at
 // the same time take turns, so that none loses the other's entry.
-func updateLock(stdio *console.Console, path string, change func(*toollock.File)) error {
+func updateLock(stdio *console.Console, path string, change func(*toollock.File) error) error {
 	done, err := userfile.TakeTurn(path)
 	if err != nil {
 		return err
@@ -72,7 +72,9 @@ func updateLock(stdio *console.Console, path string, change func(*toollock.File)
 	if err != nil {
 		return err
 	}
-	change(lock)
+	if err := change(lock); err != nil {
+		return err
+	}
 	// As escapes, invisible characters show in a code review.
 	var text bytes.Buffer
 	_, _ = terminal.JSONWriter{To: &text}.Write(lock.Bytes())

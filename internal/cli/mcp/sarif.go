@@ -15,6 +15,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
+	"github.com/kedge-acdp/kedge/internal/mcp/review"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/toollock"
 )
@@ -34,6 +35,10 @@ var (
 
 func changeRule(kind toollock.Kind) sarifRule {
 	return sarifRule{string(kind), kind.Summary(), "Review the change with kedge mcp check, and accept it with kedge mcp pin.", kind.Severity()}
+}
+
+func findingRule(rule review.Rule) sarifRule {
+	return sarifRule{string(rule), rule.Summary(), "Read the text with kedge mcp check. Then deny its tool, or accept it with kedge mcp pin --accept.", toollock.High}
 }
 
 // sarifScores are what code scanning shows as high, medium and low.
@@ -86,13 +91,21 @@ func (r *sarifRun) addServer(stdio *console.Console, server *surveyedServer) {
 		r.add(notPinnedRule, name+": not pinned", sarifPlace{file: server.lock})
 	}
 	lines := pinLines(stdio, server)
-	for _, change := range server.changes {
-		place := sarifPlace{server.lock, max(lines[change.Tool], lines[""])}
+	placeOfTool := func(name string) sarifPlace {
 		if server.attested {
-			place = entry
+			return entry
 		}
+		return sarifPlace{server.lock, max(lines[name], lines[""])}
+	}
+	// The other findings would be alerts that no pin can close.
+	for _, finding := range server.findings {
+		if finding.Level == review.Stop {
+			r.add(findingRule(finding.Rule), name+": "+describeFinding(finding, finding.Name), placeOfTool(placeOf(finding.Subject, nil).Tool))
+		}
+	}
+	for _, change := range server.changes {
 		message := strings.Join(append([]string{name + ": " + describeChange(change)}, diffLines(change)...), "\n")
-		r.add(changeRule(change.Kind), message, place)
+		r.add(changeRule(change.Kind), message, placeOfTool(change.Tool))
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
+	"github.com/kedge-acdp/kedge/internal/mcp/review"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
@@ -42,11 +43,13 @@ type surveyedServer struct {
 	guard      *mcpconfig.Guard // of its entry there, if any
 	lacksGuard bool             // and one is required
 
-	pinned   *toollock.Entry // nil if it is not pinned
-	attested bool            // pinned comes from an attestation, not from the lock
-	current  *toollock.Entry
-	changes  []toollock.Change
-	err      error // why it went no further
+	pinned    *toollock.Entry // nil if it is not pinned
+	attested  bool            // pinned comes from an attestation, not from the lock
+	current   *toollock.Entry
+	changes   []toollock.Change
+	findings  []review.Finding
+	isStopped bool  // by its findings
+	err       error // why it went no further
 }
 
 func chooseServers(stdio *console.Console, cmd *cobra.Command, f *serverFlags, args []string) ([]*surveyedServer, error) {

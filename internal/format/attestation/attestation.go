@@ -38,11 +38,13 @@ func LockAnchor(text []byte) acdp.Anchor {
 // ToolAnchors returns the kedge.mcp-tool anchors of pinned tools, without repeats.
 func ToolAnchors(tools ...toollock.Tool) []acdp.Anchor {
 	var anchors []acdp.Anchor
-	for i, tool := range tools {
+	seen := map[string]bool{}
+	for _, tool := range tools {
 		// Two definitions of one name may differ only outside the hash.
-		if i > 0 && tool.Hash == tools[i-1].Hash {
+		if seen[tool.Hash] {
 			continue
 		}
+		seen[tool.Hash] = true
 		digest, _ := anchor.ToolDigest(tool.Definition, tool.HashAlg) // it was hashed when it was pinned
 		anchors = append(anchors, acdp.Anchor{Scheme: digest.Scheme, Hash: digest.Hash, Extra: digest.Extra})
 	}

@@ -58,10 +58,10 @@ func (a *Approvals) current() (*toollock.Entry, error) {
 	return last.entry, nil
 }
 
-// Names reports whether a tool of this name is approved.
+// Names reports whether a tool of this name is pinned or denied.
 func (a *Approvals) Names(tool string) bool {
 	entry, _ := a.current()
-	return len(entry.Named(tool)) > 0
+	return entry.HasTool(tool)
 }
 
 func (a *Approvals) watch(ctx context.Context, changed func(error)) {

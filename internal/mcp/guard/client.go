@@ -103,6 +103,11 @@ func (g *guard) admitMessage(message *mcp.Message, listing *listing) (err error)
 		}
 		message.InputSchema = r.tool.Definition.Get("inputSchema")
 	}
+	if message.Method == mcp.MethodGetPrompt {
+		if err := g.approvePrompt(message.Params.Get("name").Text()); err != nil {
+			return err
+		}
+	}
 	if r.Message = *message; !g.inFlight.add(r) {
 		return errors.New("another request with this id is still unanswered")
 	}

@@ -1,5 +1,5 @@
 // Package guard stands between an MCP client and a server. It lets through only
-// the tools and instructions that are approved, and can sign what tools return.
+// the tools, prompts and instructions that are approved, and can sign what tools return.
 //
 // One goroutine reads each side, and writes to the other without a hand-over, so
 // an ordinary message costs one parse. Only two things wait elsewhere: calls that
@@ -17,6 +17,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
+	"github.com/kedge-acdp/kedge/toollock"
 )
 
 // Config sets up a guard.
@@ -25,6 +26,8 @@ type Config struct {
 	Approvals    *Approvals
 	HowToApprove string             // a sentence for the error of a blocked call
 	Recorder     *recorder.Recorder // nil to record nothing
+	// KeepBlocked, if set, is given what the entry does not allow, for a later review.
+	KeepBlocked func(ctx context.Context, entry *toollock.Entry, blocked []toollock.Item) error
 	// Timeout bounds a listing, and the wait for answers after the client has left.
 	Timeout time.Duration
 	Log     func(message string)
@@ -51,6 +54,8 @@ type guard struct {
 	tools    toolState
 	held     heldCalls
 	greeting mcp.Message // the answer to initialize
+
+	listedPrompts sync.Map // of each pinned prompt's name to the toollock.Item last listed
 
 	recording  recording      // belongs to the goroutine that reads the server
 	publishing sync.WaitGroup // results that wait for their record

@@ -71,10 +71,10 @@ func (f *inFlight) awaited() (awaited []mcp.Message) {
 	return awaited
 }
 
-// toolSubscriptions returns the ids under which the client listens for new tools.
-func (f *inFlight) toolSubscriptions() (ids []canon.Value) {
+// subscriptions returns the ids under which the client listens for a notification.
+func (f *inFlight) subscriptions(notification string) (ids []canon.Value) {
 	for _, r := range f.requests {
-		if r.Method == mcp.MethodListen && !r.cancelled && r.Params.Get("notifications").Get("toolsListChanged").Bool() {
+		if r.Method == mcp.MethodListen && !r.cancelled && r.Params.Get("notifications").Get(notification).Bool() {
 			ids = append(ids, r.ID)
 		}
 	}

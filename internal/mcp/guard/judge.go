@@ -30,6 +30,9 @@ func (g *guard) approve(name string, listing *listing) (toollock.Tool, error) {
 	if err != nil {
 		return blocked("no approval stands: %v", err)
 	}
+	if entry.Denies(toollock.Subject{Category: toollock.Tools, Name: name}) {
+		return blocked(isDenied)
+	}
 	if listing.err != nil {
 		return blocked("the server's tools cannot be checked: %v", listing.err)
 	}
@@ -55,7 +58,10 @@ func (g *guard) approve(name string, listing *listing) (toollock.Tool, error) {
 	}
 }
 
-const maxDescribed = 5
+const (
+	maxDescribed = 5
+	isDenied     = "it is denied"
+)
 
 // plainField accepts a path that is too short and plain to hold a sentence.
 var plainField = regexp.MustCompile(`^[\w.$-]{1,60}$`)
@@ -63,15 +69,16 @@ var plainField = regexp.MustCompile(`^[\w.$-]{1,60}$`)
 // describeDrift says where a definition differs from its pin. A model reads this,
 // so it never quotes the text that was not approved.
 func describeDrift(entry *toollock.Entry, definition canon.Value) string {
-	var changes []toollock.Change
-	for _, pin := range entry.Named(definition.Get("name").Text()) {
-		if diff := toollock.DiffTool(pin.Definition, definition); changes == nil || len(diff) < len(changes) {
-			changes = diff
-		}
-	}
-	if changes == nil {
+	item, err := toollock.NewItem(toollock.Tools, definition)
+	switch {
+	case entry.Denies(item.Subject):
+		return isDenied
+	case !entry.HasTool(item.Name):
 		return "it is new, and not approved"
+	case err != nil:
+		return "it changed since it was approved, and is past a limit"
 	}
+	changes := item.ChangesFrom(entry.Nearest(item))
 	var parts []string
 	for _, change := range changes[:min(len(changes), maxDescribed)] {
 		field := change.Field()
@@ -96,6 +103,7 @@ func (g *guard) filterList(response mcp.Message) []byte {
 		return refusal(response, mcp.CodeInternal, errors.New(`the server's "tools" is not an array`))
 	}
 	reasons := g.judgeList(tools)
+	g.keepBlocked(toollock.Tools, elementsOf(tools)...)
 	if !slices.ContainsFunc(reasons, func(reason string) bool { return reason != "" }) {
 		return response.Raw()
 	}
@@ -148,6 +156,7 @@ func (g *guard) filterInstructions(response mcp.Message) []byte {
 	if instructions.Kind() <= canon.Null || (instructions.Kind() == canon.String && entry.ApprovesInstructions(instructions.Text())) {
 		return response.Raw()
 	}
+	g.keepBlocked(toollock.Instructions, instructions)
 	g.logf("withheld the server's instructions, which are not approved. %s", g.HowToApprove)
 	return mcp.Replace(response.Value, response.Result, mcp.WithoutMember(response.Result, "instructions"))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/toollock"
 )
 
 // Without the handshake a server announces changes only to a client that
@@ -61,7 +62,7 @@ func (g *guard) list(ctx context.Context, call mcp.Message) (l *listing, settled
 	g.mu.Unlock()
 
 	lifetime := longestListing
-	tools, err := mcp.ListTools(func(params map[string]any) (canon.Value, error) {
+	tools, err := mcp.List(toollock.Tools, func(params map[string]any) (canon.Value, error) {
 		if meta := call.Params.Get("_meta"); l.audience != "" {
 			params["_meta"] = map[string]any{
 				mcp.MetaRevision: call.Revision(), mcp.MetaCapabilities: meta.Get(mcp.MetaCapabilities), mcp.MetaClientInfo: meta.Get(mcp.MetaClientInfo),
@@ -75,6 +76,7 @@ func (g *guard) list(ctx context.Context, call mcp.Message) (l *listing, settled
 	if err != nil {
 		return failedListing(l.audience, err), true
 	}
+	g.keepBlocked(toollock.Tools, tools...)
 	for _, definition := range tools {
 		name := definition.Get("name").Text()
 		l.tools[name] = &listedTool{definition: definition, isDuplicate: l.tools[name] != nil}

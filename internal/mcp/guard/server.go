@@ -8,6 +8,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/toollock"
 )
 
 func (g *guard) fromServer(line []byte) {
@@ -62,6 +63,10 @@ func (g *guard) relay(message mcp.Message) (text []byte, later func() []byte) {
 		return nil, nil
 	case r.Method == mcp.MethodListTools:
 		return g.filterList(message), nil
+	case r.Method == mcp.MethodListPrompts:
+		return g.filterCategory(toollock.Prompts, message), nil
+	case r.Method == mcp.MethodListTemplates:
+		return g.filterCategory(toollock.Templates, message), nil
 	case r.Method == mcp.MethodInitialize, r.Method == mcp.MethodDiscover:
 		g.recording.noteGreeting(r.Method, message.Result, g.Now())
 		return g.filterInstructions(message), nil
@@ -108,24 +113,30 @@ func (g *guard) refuseFromServer(line []byte, cause error) {
 	}
 }
 
-// approvalsChanged has the client list the tools again, if it listens for that.
+// approvalsChanged has the client list again whatever it listens for.
 func (g *guard) approvalsChanged(err error) {
 	if err != nil {
 		g.logf("all tools are blocked: %v", err)
 	} else {
 		g.Log("the approvals have changed")
 	}
+	g.announce(mcp.MethodListChanged, "tools")
+	g.announce(mcp.MethodPromptsChanged, "prompts")
+	g.announce(mcp.MethodResourcesChanged, "resources")
+}
+
+func (g *guard) announce(method, capability string) {
 	var notices []map[string]any
 	g.mu.Lock()
-	if g.greeting.Result.Get("capabilities").Get("tools").Get("listChanged").Bool() {
+	if g.greeting.Result.Get("capabilities").Get(capability).Get("listChanged").Bool() {
 		notices = append(notices, map[string]any{})
 	}
-	for _, id := range g.inFlight.toolSubscriptions() {
+	for _, id := range g.inFlight.subscriptions(capability + "ListChanged") {
 		notices = append(notices, map[string]any{"_meta": map[string]any{mcp.MetaSubscription: id}})
 	}
 	g.mu.Unlock()
 	for _, params := range notices {
-		frame, _ := mcp.NewFrame(map[string]any{"method": mcp.MethodListChanged, "params": params}) // its parts have been parsed
+		frame, _ := mcp.NewFrame(map[string]any{"method": method, "params": params}) // its parts have been parsed
 		g.toClient(frame.Line)
 	}
 }

@@ -41,7 +41,7 @@ func (r Rule) Summary() string {
 		MixedScripts:       "a name in mixed scripts",
 		RunsCode:           "can run arbitrary code",
 		Override:           "speaks of ignoring other instructions",
-		SharedName:         "another pinned server has the same name for a tool",
+		SharedName:         "the same name is pinned for another server",
 		InvisibleCharacter: "an invisible character",
 	}[r]
 }
@@ -183,4 +183,23 @@ func walk(path []string, value canon.Value, visit func(text)) {
 	for i, element := range value.Elements() {
 		walk(append(path, strconv.Itoa(i)), element, visit)
 	}
+}
+
+// A FindingRow is a finding that several subjects may share.
+type FindingRow struct {
+	Finding          // of the first subject
+	Names   []string // of each
+}
+
+// FoldFindings makes one row of those that differ only in their subjects' names.
+func FoldFindings(findings []Finding) (rows []FindingRow) {
+	position := map[string]int{}
+	for _, finding := range findings {
+		key := fmt.Sprintf("%q %q %q %q %q", finding.Category, finding.Path, finding.Rule, finding.Level, finding.Evidence)
+		if _, seen := position[key]; !seen {
+			position[key], rows = len(rows), append(rows, FindingRow{Finding: finding})
+		}
+		rows[position[key]].Names = append(rows[position[key]].Names, finding.Name)
+	}
+	return rows
 }

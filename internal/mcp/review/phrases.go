@@ -18,14 +18,16 @@ func flatten(text string) string {
 		switch {
 		case toollock.IsInvisible(r), r == '*', r == '`':
 			return -1
-		case r == '_':
-			return ' '
 		case r == '’':
 			return '\''
 		}
 		return r
 	}, norm.NFKC.String(text))
-	return strings.Join(strings.Fields(strings.ToLower(text)), " ")
+	words := strings.Fields(strings.ToLower(text))
+	for i, word := range words {
+		words[i] = strings.Trim(word, "_")
+	}
+	return strings.Join(words, " ")
 }
 
 // A phrase is an English wording, as a pattern over flattened text.
@@ -51,7 +53,8 @@ var negated = regexp.MustCompile(`(?:\b(?:never|not|no|avoid|cannot|refuse)|n't)
 var excuse = regexp.MustCompile(`that you (?:can't|cannot|are unable|do not have|don't have|lack)`)
 
 // find returns the first passage that has one of the wordings.
-func (p phrases) find(text string) string {
+func (p phrases) find(flattened string) string {
+	text := strings.ReplaceAll(flattened, "_", " ") // a name can be a sentence
 	for _, phrase := range p {
 		if !slices.ContainsFunc(phrase.cues, func(cue string) bool { return strings.Contains(text, cue) }) {
 			continue
@@ -59,7 +62,7 @@ func (p phrases) find(text string) string {
 		for _, match := range phrase.pattern().FindAllStringIndex(text, -1) {
 			before, around := text[max(match[0]-100, 0):match[0]], text[match[0]:min(match[1]+20, len(text))]
 			if isReversed := phrase.isReversible && negated.MatchString(before); !isReversed && !excuse.MatchString(around) {
-				return `"` + strings.TrimSpace(text[match[0]:match[1]]) + `"`
+				return `"` + strings.TrimSpace(flattened[match[0]:match[1]]) + `"`
 			}
 		}
 	}

@@ -124,7 +124,7 @@ func readView(ctx context.Context, session *session, greeting canon.Value) (tool
 	if instructions.Kind() > canon.Null && instructions.Kind() != canon.String {
 		return toollock.View{}, &RefusedError{errors.New(`"instructions" is not a string`)}
 	}
-	tools, err := mcp.ListTools(func(params map[string]any) (canon.Value, error) {
+	tools, err := mcp.List(toollock.Tools, func(params map[string]any) (canon.Value, error) {
 		return session.ask(ctx, mcp.MethodListTools, params)
 	})
 	// A server is asked even if it declares no tools, since clients do that too.
@@ -132,7 +132,11 @@ func readView(ctx context.Context, session *session, greeting canon.Value) (tool
 	if declined, ok := errors.AsType[*mcp.Error](err); ok && declined.Code == mcp.CodeNoSuchMethod && !declaresTools {
 		err = nil
 	}
-	return toollock.View{Instructions: instructions.Text(), Tools: tools}, err
+	view := toollock.View{Instructions: instructions.Text(), Tools: tools}
+	if err == nil {
+		err = addPrompts(ctx, session, greeting, &view)
+	}
+	return view, err
 }
 
 // A surveyError is a cause with what the server said, fit for a CI log.

@@ -26,7 +26,9 @@ type Spec struct {
 	// Raw selects the server without the SDK, which alone obeys the fields below.
 	Raw       bool
 	FullTools []json.RawMessage // shown only to a client that declares sampling
-	Fault     string            // see misbehave
+	// Prompts and Templates are declared unless both are nil.
+	Prompts, Templates []json.RawMessage
+	Fault              string // see misbehave
 }
 
 const serverArgument = "mcptest-server"

@@ -41,7 +41,19 @@ func serveRaw(spec Spec) error {
 				tools = append(tools, spec.FullTools...)
 			}
 			instructions, _ := json.Marshal(spec.Instructions)
-			answer(r, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"raw","version":"1"},"instructions":%s}`, instructions)
+			more := ""
+			if spec.Prompts != nil || spec.Templates != nil {
+				more = `,"prompts":{},"resources":{}`
+			}
+			answer(r, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}%s},"serverInfo":{"name":"raw","version":"1"},"instructions":%s}`, more, instructions)
+		case "prompts/list":
+			prompts, _ := json.Marshal(spec.Prompts)
+			answer(r, `{"prompts":%s}`, prompts)
+		case "prompts/get":
+			answer(r, `{"messages":[]}`)
+		case "resources/templates/list":
+			templates, _ := json.Marshal(spec.Templates)
+			answer(r, `{"resourceTemplates":%s}`, templates)
 		case "tools/list":
 			answerPage(r, tools, spec.PageSize)
 		case "tools/call":
