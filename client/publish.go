@@ -25,6 +25,8 @@ type Published struct {
 	Replayed bool
 
 	accepted *acdp.Report
+	// saidWithdrawn is the registry's word, for a client that may not read the record.
+	saidWithdrawn bool
 }
 
 // A WithdrawnError is content that cannot be published, because its signer has
@@ -86,6 +88,8 @@ func checkPublished(published *Published, report *acdp.Report) error {
 		return fmt.Errorf("the registry has this content as %s, but %w", published.ID, revoked)
 	case record.Status().IsWithdrawn():
 		return withdrawnError(report)
+	case published.saidWithdrawn:
+		return &WithdrawnError{ID: published.ID, cause: fmt.Errorf("%s is retracted or superseded, says its registry", published.ID)}
 	}
 	return nil
 }
@@ -141,12 +145,12 @@ func (c *Client) PublishWithKey(ctx context.Context, request *acdp.Request, idem
 	if err != nil {
 		return nil, fmt.Errorf("the registry's answer: %w", err)
 	}
-	if !locates(result.location, accepted.ID()) {
+	if !locates(result.header.Get("Location"), accepted.ID()) {
 		return nil, acdp.Errorf(acdp.SchemaViolation, "the registry answered with %s, and a Location that is not that record's", accepted.ID())
 	}
 	published := &Published{
 		ID: accepted.ID(), Lineage: accepted.Lineage(), Version: accepted.Version(), CreatedAt: accepted.CreatedAt(),
-		Replayed: result.status == http.StatusOK,
+		Replayed: result.status == http.StatusOK, saidWithdrawn: result.header.Get("Kedge-Withdrawn") == "true",
 	}
 	if published.accepted, err = c.verifyAcceptance(ctx, accepted, published.Replayed, capabilities); err != nil {
 		return published, fmt.Errorf("the registry stored the record as %s, but: %w", published.ID, err)

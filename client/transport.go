@@ -57,9 +57,9 @@ type call struct {
 }
 
 type answer struct {
-	status   int
-	location string
-	body     []byte
+	status int
+	header http.Header
+	body   []byte
 }
 
 // segment escapes an identifier as one segment of a path.
@@ -119,7 +119,7 @@ func (c *Client) sendOnce(ctx context.Context, request call) (answer, error) {
 	if err != nil {
 		return answer{}, transportError(request.authority, err)
 	}
-	result := answer{response.StatusCode, response.Header.Get("Location"), body}
+	result := answer{response.StatusCode, response.Header, body}
 	if response.StatusCode/100 == 2 {
 		return result, nil
 	}

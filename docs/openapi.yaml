@@ -396,6 +396,7 @@ components:
       description: The record is stored.
       headers:
         Location: {required: true, description: The path of the record., schema: {type: string}}
+        Kedge-Withdrawn: {description: On a repeated request whose content has been retracted or superseded since., schema: {const: "true"}}
       content:
         application/acdp+json:
           schema:

@@ -69,7 +69,9 @@ func newHistory(t *testing.T, seed uint64) *history {
 
 func pick[T any](h *history, from []T) T { return from[h.random.IntN(len(from))] }
 
-func (h *history) tell(format string, args ...any) { h.story = append(h.story, fmt.Sprintf(format, args...)) }
+func (h *history) tell(format string, args ...any) {
+	h.story = append(h.story, fmt.Sprintf(format, args...))
+}
 
 func (h *history) step() {
 	h.clock.Advance(time.Minute)

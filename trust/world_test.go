@@ -134,7 +134,9 @@ func (w *world) post(request *acdp.Request) acdp.ID {
 	return acdp.ID(w.Do(w.T, http.MethodPost, "/contexts", request.JSON()).JSON.Get("ctx_id").Text())
 }
 
-func (w *world) publish(signer *did.Signer, draft acdp.Draft) acdp.ID { return w.Publish(w.T, signer, draft) }
+func (w *world) publish(signer *did.Signer, draft acdp.Draft) acdp.ID {
+	return w.Publish(w.T, signer, draft)
+}
 
 // event reports whether the registry took an event.
 func (w *world) event(signer *did.Signer, id acdp.ID, kind acdp.EventType) bool {

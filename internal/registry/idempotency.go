@@ -60,8 +60,24 @@ func (e *earlierPublish) isCopyOf(request *acdp.Request) bool {
 		bytes.Equal(e.body.Body().Get("signature").Raw(), request.Body().Get("signature").Raw())
 }
 
-// answer repeats the first answer, byte for byte, if the content is the same.
-func (e *earlierPublish) answer(request *acdp.Request) (*Published, error) {
+// maxRevocationCopies bounds the records with one revocation's content that are
+// compared. Each is signed with another key.
+const maxRevocationCopies = 100
+
+// findSameRevocation makes every revocation idempotent. Each reader must read them
+// all, so anyone could otherwise stop all verification by copying one often enough.
+func (r *Registry) findSameRevocation(ctx context.Context, request *acdp.Request) (*earlierPublish, error) {
+	copies, err := r.store.Copies(ctx, request.ContentHash(), false, 0, maxRevocationCopies)
+	for _, row := range copies {
+		if earlier, err := r.loadEarlier(ctx, row.Seq); err != nil || earlier.body.KeyID() == request.KeyID() {
+			return earlier, err
+		}
+	}
+	return nil, err
+}
+
+// replay repeats the first answer, byte for byte, if the content is the same.
+func (r *Registry) replay(ctx context.Context, e *earlierPublish, request *acdp.Request) (*Published, error) {
 	if e.body.ContentHash() != request.ContentHash() {
 		return nil, acdp.Errorf(acdp.DuplicatePublish, "this Idempotency-Key was used for other content")
 	}
@@ -69,5 +85,9 @@ func (e *earlierPublish) answer(request *acdp.Request) (*Published, error) {
 		ID: e.body.ID(), Lineage: e.body.Lineage(), Version: e.body.Version(), CreatedAt: e.body.CreatedAt(), Receipt: e.receipt,
 	}
 	response, err := accepted.Response()
-	return &Published{ID: accepted.ID, Response: response, Replayed: true}, err
+	if err != nil {
+		return nil, err
+	}
+	withdrawn, err := r.store.Withdrawn(ctx, []string{request.ContentHash()})
+	return &Published{ID: accepted.ID, Response: response, Replayed: true, Withdrawn: len(withdrawn) > 0}, err
 }

@@ -30,6 +30,9 @@ type Published struct {
 	Response []byte
 	// Replayed is set if the record was stored earlier, under the same idempotency key.
 	Replayed bool
+	// Withdrawn is set if that record's content is retracted or superseded. The Response
+	// cannot say so: it must be the first one again.
+	Withdrawn bool
 }
 
 // Publish runs the pipeline of RFC-ACDP-0003 §2.1. All that is costly, the
@@ -51,15 +54,20 @@ func (r *Registry) Publish(ctx context.Context, submission Submission) (*Publish
 		return nil, err
 	}
 	if earlier != nil && earlier.isCopyOf(request) {
-		return earlier.answer(request)
+		return r.replay(ctx, earlier, request)
 	}
 	// Keys can be guessed, so only a verified producer learns that one is in use.
 	record, err := r.verifier.Admit(did.WithOperation(ctx, time.Now()), request, r.authority)
 	if err != nil {
 		return nil, err
 	}
+	if earlier == nil && record.IsRevocation() {
+		if earlier, err = r.findSameRevocation(ctx, request); err != nil {
+			return nil, err
+		}
+	}
 	if earlier != nil {
-		return earlier.answer(request)
+		return r.replay(ctx, earlier, request)
 	}
 	if err := r.spendPublish(ctx, record, submission.Source); err != nil {
 		return nil, err
@@ -117,7 +125,7 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 		if err != nil {
 			return nil, err
 		}
-		return earlier.answer(request)
+		return r.replay(ctx, earlier, request)
 	}
 	response, err := accepted.Response()
 	return &Published{ID: accepted.ID, Response: response}, err

@@ -43,6 +43,7 @@ type Store interface {
 	ByID(ctx context.Context, id []byte) (*store.Record, error)
 	BySeqs(ctx context.Context, seqs []int64, maxBytes int) ([]store.Record, error)
 	ByIdempotency(ctx context.Context, keys [][]byte, after int64) (map[string]int64, error)
+	Withdrawn(ctx context.Context, contentHashes []string) ([]string, error)
 	Copies(ctx context.Context, contentHash string, onlyChanged bool, from int64, limit int) ([]store.Row, error)
 	EachReceipt(ctx context.Context, start, end int64, visit func(store.Record)) error
 	Events(ctx context.Context, row store.Row) ([]store.Event, error)

@@ -46,6 +46,7 @@ func SignCommand(stdio *console.Console, user *identity.User, conn *connection.O
 // PublishCommand returns kedge publish.
 func PublishCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
 	var flags draftFlags
+	var allowsRetracted bool
 	cmd := &cobra.Command{
 		Use:   "publish [DRAFT | SIGNED]",
 		Short: "Sign a record, publish it and print its ctx_id",
@@ -74,10 +75,16 @@ Publishing the same content again gives the earlier record back.
 			if err != nil {
 				return err
 			}
+			if !allowsRetracted {
+				if err := checkSources(cmd.Context(), stdio, conn, request); err != nil {
+					return err
+				}
+			}
 			return publish(cmd.Context(), stdio, conn, request)
 		},
 	}
 	flags.register(cmd)
+	cmd.Flags().BoolVar(&allowsRetracted, "allow-retracted-source", false, "publish although a record that this one derives from does not stand")
 	return cmd
 }
 

@@ -20,6 +20,9 @@ func (h *Handler) publish(w http.ResponseWriter, r *http.Request) error {
 		if published.Replayed {
 			status = http.StatusOK
 		}
+		if published.Withdrawn {
+			w.Header().Set("Kedge-Withdrawn", "true")
+		}
 		// QueryEscape also encodes the colon, as RFC-ACDP-0003 §4 demands.
 		w.Header().Set("Location", "/contexts/"+url.QueryEscape(string(published.ID)))
 		write(w, status, acdpJSON, cacheNever, published.Response)
