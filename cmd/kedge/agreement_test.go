@@ -58,7 +58,7 @@ func TestEveryInterfaceAgrees(t *testing.T) {
 		"it is a copy of what is superseded": {trust.No, func(s *scene) {
 			s.id = s.publish(s.draft())
 			original := valueOf(s.client().Get(s.Context(), s.publish(s.draft())))
-			s.publish(acdp.Draft{Title: "No more", Type: attestation.Type, Visibility: acdp.Public, Anchors: []acdp.Anchor{}, Supersedes: original})
+			s.publish(acdp.Draft{Title: "No more", Type: attestation.Type, Visibility: acdp.Public, Anchors: []acdp.Anchor{}, Drop: []string{"metadata", "data_refs"}, Supersedes: original})
 		}},
 		"its key is revoked": {trust.No, func(s *scene) {
 			s.id = s.publish(s.draft())
