@@ -45,7 +45,7 @@ func (r *Record) Status() Status {
 		now = r.now
 	}
 	lifecycle.accept(r.stated)
-	lifecycle.ExpiresAt = r.ExpiresAt()
+	lifecycle.Expires, lifecycle.ExpiresAt = r.body.Get("expires_at").Exists(), r.ExpiresAt()
 	if status := lifecycle.Status(now()); status != Active {
 		return status
 	}

@@ -21,7 +21,9 @@ func (s Status) IsWithdrawn() bool { return s == Retracted || s == Superseded }
 // A Lifecycle is the facts that a record's status follows from.
 type Lifecycle struct {
 	Retracted, Superseded bool
-	ExpiresAt             time.Time // zero for a record that does not expire
+	// Expires is apart from ExpiresAt, since a record may name the zero time.
+	Expires   bool
+	ExpiresAt time.Time
 }
 
 // Apply replays one event. A kind that this version does not know changes nothing.
@@ -41,7 +43,7 @@ func (l Lifecycle) Status(now time.Time) Status {
 		return Retracted
 	case l.Superseded:
 		return Superseded
-	case !l.ExpiresAt.IsZero() && now.After(l.ExpiresAt):
+	case l.Expires && now.After(l.ExpiresAt):
 		return Expired
 	}
 	return Active

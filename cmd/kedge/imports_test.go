@@ -7,7 +7,7 @@ import (
 )
 
 func TestPublicPackagesStayLight(t *testing.T) {
-	list := exec.Command("go", "list", "-deps", "./acdp", "./anchor", "./canon", "./client", "./contracthash", "./did", "./keyfile", "./toollock")
+	list := exec.Command("go", "list", "-deps", "./acdp", "./anchor", "./canon", "./client", "./contracthash", "./did", "./keyfile", "./toollock", "./trust")
 	list.Dir, list.Stderr = repository, t.Output()
 	linked, err := list.Output()
 	if err != nil {

@@ -188,13 +188,7 @@ func damaged(format string, args ...any) error {
 }
 
 func statusOf(row *store.Row, now time.Time) acdp.Status {
-	switch {
-	case row.Retracted:
-		return acdp.Retracted
-	case row.Superseded:
-		return acdp.Superseded
-	case row.ExpiresAt.Valid && now.UnixMicro() > row.ExpiresAt.Int64:
-		return acdp.Expired
-	}
-	return acdp.Active
+	return acdp.Lifecycle{
+		Retracted: row.Retracted, Superseded: row.Superseded, Expires: row.ExpiresAt.Valid, ExpiresAt: time.UnixMicro(row.ExpiresAt.Int64),
+	}.Status(now)
 }
