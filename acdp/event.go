@@ -77,7 +77,10 @@ func SignEvent(signer *did.Signer, id ID, kind EventType, reason string, now tim
 var eventRequestShape = closed(members{"event": eventShape})
 
 // An EventRequest is an event that a registry may append to a record.
-type EventRequest struct{ json canon.Value }
+type EventRequest struct {
+	json canon.Value
+	key  did.PublicKey
+}
 
 // ID returns the event_id, which is unique within a record.
 func (e *EventRequest) ID() string { return e.json.Get("event_id").Text() }
@@ -87,6 +90,9 @@ func (e *EventRequest) Record() ID { return ID(e.json.Get("ctx_id").Text()) }
 
 // Actor returns the DID that signed the event.
 func (e *EventRequest) Actor() string { return e.json.Get("actor").Text() }
+
+// Key returns the key that signed the event.
+func (e *EventRequest) Key() did.PublicKey { return e.key }
 
 // JSON returns the event in canonical form, as a registry serves it.
 func (e *EventRequest) JSON() []byte { return bytes.Clone(e.json.Raw()) }
@@ -120,10 +126,11 @@ func (v *Verifier) AdmitEvent(ctx context.Context, text []byte, kind EventType, 
 	case !event.Get("signature").Exists():
 		return nil, Errorf(SchemaViolation, "event.signature is required")
 	}
-	if _, err := v.verifySignature(ctx, event.Get("signature"), actor, protocol.StatementHash(event), currentKey); err != nil {
+	method, err := v.verifySignature(ctx, event.Get("signature"), actor, protocol.StatementHash(event), currentKey)
+	if err != nil {
 		return nil, err
 	}
-	return &EventRequest{event}, nil
+	return &EventRequest{event, method.Key}, nil
 }
 
 func isBodyMember(name string) bool {

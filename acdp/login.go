@@ -39,22 +39,22 @@ func (c Challenge) Answer(signer *did.Signer) ([]byte, error) {
 	})
 }
 
-// VerifyAnswer checks that the challenge's agent signed it with a current key.
-// The answer is the body of POST /auth/token.
-func (v *Verifier) VerifyAnswer(ctx context.Context, challenge Challenge, answer canon.Value) error {
+// VerifyAnswer checks that the challenge's agent signed it with a current key, and
+// returns the key. The answer is the body of POST /auth/token.
+func (v *Verifier) VerifyAnswer(ctx context.Context, challenge Challenge, answer canon.Value) (did.PublicKey, error) {
 	signature, err := canon.From(object{
 		"algorithm": answer.Get("algorithm"),
 		"key_id":    answer.Get("key_id"),
 		"value":     answer.Get("signature"),
 	})
 	if err != nil {
-		return Errorf(SchemaViolation, "the answer to the challenge is malformed")
+		return did.PublicKey{}, Errorf(SchemaViolation, "the answer to the challenge is malformed")
 	}
 	if err := signatureShape.check(signature); err != nil {
-		return err
+		return did.PublicKey{}, err
 	}
-	_, err = v.verifySignature(ctx, signature, challenge.Agent, challenge.SigningInput(), currentKey)
-	return err
+	method, err := v.verifySignature(ctx, signature, challenge.Agent, challenge.SigningInput(), currentKey)
+	return method.Key, err
 }
 
 var offerShape = open(members{

@@ -162,6 +162,38 @@ paths:
         "400": {$ref: "#/components/responses/Error"}
         default: {$ref: "#/components/responses/AnyError"}
 
+  /keys/{fingerprint}/users:
+    get:
+      operationId: findKeyUsers
+      summary: The DIDs that have signed a record or an event with a key. For a login as the registry. A Kedge extension.
+      description: Each page covers one stretch of the log, so add the pages up.
+      parameters:
+        - {name: fingerprint, in: path, required: true, schema: {$ref: "#/components/schemas/Hash"}}
+        - {name: since, in: query, description: Count records and events from this time on., schema: {type: string, format: date-time}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/acdp+json:
+              schema:
+                type: object
+                required: [users, unresolved]
+                properties:
+                  users:
+                    type: array
+                    items:
+                      type: object
+                      required: [did, records, events]
+                      properties: {did: {type: string}, records: {type: integer}, events: {type: integer}}
+                  unresolved:
+                    description: DIDs with an event whose key cannot be told while their document is out of reach.
+                    type: array
+                    items: {type: string}
+                  next_cursor: {type: string}
+        "403": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
   /log/checkpoint:
     get:
       operationId: getCheckpoint
@@ -672,6 +704,7 @@ components:
         supports_idempotency_key: {const: true}
         kedge_anchor_lookup: {const: true}
         kedge_copy_lookup: {const: true}
+        kedge_key_lookup: {const: true}
         limits:
           type: object
           additionalProperties: false

@@ -42,8 +42,15 @@ type Config struct {
 	Producers []string
 	// AnyoneMayPublish takes the place of Producers.
 	AnyoneMayPublish bool
-	// RequireLogin hides public records, too, from anonymous readers.
+	// RequireLogin hides public records, too, from all but Producers, TokenHolders and
+	// Readers.
 	RequireLogin bool
+	// Readers lists the further DIDs and groups that RequireLogin admits.
+	Readers []string
+	// AnyoneMayLogIn takes the place of Readers. Anyone can make a key, so it keeps nobody out.
+	AnyoneMayLogIn bool
+	// Groups maps a DID to its members, who read and find what has that DID in its audience.
+	Groups map[string][]string
 	// TokenHolders lists the DIDs that may have static tokens.
 	TokenHolders []string
 	// PublishRate and ReadRate are the requests a minute that one caller may make.
@@ -69,9 +76,6 @@ func (c Config) settle(at store.Location) (node.Config, error) {
 	if err := cmp.Or(acdp.CheckAuthority(c.Authority), c.check(at)); err != nil {
 		return node.Config{}, err
 	}
-	if len(c.Producers) == 0 && !c.AnyoneMayPublish {
-		c.Producers = []string{acdp.RegistryDID(c.Authority)} // the rules read an empty list as anyone
-	}
 	resolver, err := client.NewResolver(c.Network)
 	if err != nil {
 		return node.Config{}, err
@@ -80,7 +84,7 @@ func (c Config) settle(at store.Location) (node.Config, error) {
 		At: at,
 		Rules: rules.Config{
 			Authority: c.Authority, Key: c.Key, RotateKey: c.RotateKey, Resolver: resolver, Now: c.Now,
-			Producers: c.Producers, TokenHolders: c.TokenHolders, RequireLogin: c.RequireLogin,
+			Access: c.access(), RequireLogin: c.RequireLogin,
 			PublishRate: cmp.Or(c.PublishRate, DefaultPublishRate), ReadRate: cmp.Or(c.ReadRate, DefaultReadRate),
 		},
 		HTTP: server.Options{TrustedProxies: c.TrustedProxies, Log: c.Log, LogRequests: c.LogRequests},
@@ -91,18 +95,42 @@ func (c Config) settle(at store.Location) (node.Config, error) {
 	return settings, nil
 }
 
+func (c Config) access() rules.Access {
+	if len(c.Producers) == 0 && !c.AnyoneMayPublish {
+		c.Producers = []string{acdp.RegistryDID(c.Authority)} // the rules read an empty list as anyone
+	}
+	return rules.Access{
+		Producers: c.Producers, TokenHolders: c.TokenHolders, Readers: c.Readers, Groups: c.Groups,
+		AnyReader: c.AnyoneMayLogIn,
+	}
+}
+
 func (c Config) check(at store.Location) error {
 	switch {
 	case c.Key == nil && at.URL != "":
 		return errors.New("a registry on PostgreSQL needs Config.Key, the same on every node")
 	case c.Key == nil && c.Authority != DefaultAuthority:
 		return fmt.Errorf("the authority %s needs Config.Key", c.Authority)
-	case c.AnyoneMayPublish && len(c.Producers) > 0:
-		return errors.New("Config.AnyoneMayPublish and Config.Producers contradict each other")
 	case min(c.PublishRate, c.ReadRate) < 0 || max(c.PublishRate, c.ReadRate) > MaxRate:
 		return fmt.Errorf("Config.PublishRate and Config.ReadRate must be from 1 to %d", MaxRate)
 	}
-	return cmp.Or(checkDIDs("Config.Producers", c.Producers), checkDIDs("Config.TokenHolders", c.TokenHolders))
+	return c.checkAccess()
+}
+
+func (c Config) checkAccess() error {
+	switch {
+	case c.AnyoneMayPublish && len(c.Producers) > 0:
+		return errors.New("Config.AnyoneMayPublish and Config.Producers contradict each other")
+	case len(c.Readers) > 0 && !c.RequireLogin:
+		return errors.New("Config.Readers needs Config.RequireLogin")
+	case c.RequireLogin && !c.AnyoneMayLogIn && len(c.Producers)+len(c.TokenHolders)+len(c.Readers) == 0:
+		return errors.New("Config.RequireLogin admits nobody: set Producers, TokenHolders, Readers or AnyoneMayLogIn")
+	case c.AnyoneMayLogIn && len(c.Readers) > 0:
+		return errors.New("Config.AnyoneMayLogIn and Config.Readers contradict each other")
+	}
+	_, groupErr := rules.GroupsByMember(c.Groups)
+	return cmp.Or(checkDIDs("Config.Producers", c.Producers), checkDIDs("Config.TokenHolders", c.TokenHolders),
+		checkDIDs("Config.Readers", c.Readers), groupErr)
 }
 
 func checkDIDs(field string, dids []string) error {

@@ -85,6 +85,17 @@ func (r *Registry) Handler() http.Handler { return r.node.Handler }
 // on an address that only operators reach.
 func (r *Registry) Monitoring() http.Handler { return r.monitoring }
 
+// SetAccess gives the running registry the Producers, AnyoneMayPublish, TokenHolders, Readers,
+// AnyoneMayLogIn and Groups of config. They hold from the next request on, for those who
+// have logged in too. After an error the old ones stay.
+func (r *Registry) SetAccess(config Config) error {
+	config.Authority, config.RequireLogin = r.Authority(), r.node.RequiresLogin()
+	if err := config.checkAccess(); err != nil {
+		return err
+	}
+	return r.node.SetAccess(config.access())
+}
+
 // Authority returns the host name in this registry's ctx_ids.
 func (r *Registry) Authority() string { return r.node.Authority() }
 

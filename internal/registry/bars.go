@@ -15,25 +15,33 @@ var errWithdrawn = &acdp.Error{
 
 // bars are what the store held against the records of a batch when it began. They
 // are read once, under the log's lock. The writes of a batch are all in flight
-// together, so a record may count as earlier than a retraction beside it.
+// together, so a record may count as earlier than a retraction or a revocation beside it.
 type bars struct {
 	withdrawn []string // content hashes
+	revoked   []store.Signer
 }
 
 func loadBars(ctx context.Context, tx *store.Tx, writes []*write) (b bars, err error) {
 	var contents []string
+	var signers []store.Signer
 	for _, w := range writes {
 		if w.record != nil {
-			contents = append(contents, w.record.ContentHash())
+			contents, signers = append(contents, w.record.ContentHash()), append(signers, signerOf(w.record))
 		}
 	}
-	if len(contents) > 0 {
-		b.withdrawn, err = tx.Withdrawn(ctx, contents)
+	if len(contents) == 0 {
+		return b, nil
+	}
+	if b.withdrawn, err = tx.Withdrawn(ctx, contents); err == nil {
+		b.revoked, err = tx.Revoked(ctx, signers...)
 	}
 	return b, err
 }
 
 func (b bars) check(record *acdp.Record) error {
+	if len(b.revoked) > 0 && slices.Contains(b.revoked, signerOf(record)) {
+		return errRevokedKey
+	}
 	// The copy of a later version is a second successor, which RFC-ACDP-0003 §3.1 has its own refusal for.
 	if record.Supersedes() == "" && slices.Contains(b.withdrawn, record.ContentHash()) {
 		return errWithdrawn

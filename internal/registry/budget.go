@@ -84,7 +84,7 @@ func (r *Registry) spendAgentWrite(agent string, source netip.Addr, isCopy func(
 	if err := r.budgets.agentWrites.spendSigned(agent, Site(source), isCopy); err != nil {
 		return err
 	}
-	if r.producers[agent] {
+	if r.isListedProducer(agent) {
 		r.budgets.addressWrites.refund(Anonymous, source)
 	}
 	return nil

@@ -7,20 +7,20 @@ import (
 )
 
 // Capabilities returns the document for /.well-known/acdp.json.
-func (r *Registry) Capabilities() []byte { return r.capabilities }
+func (r *Registry) Capabilities() []byte { return r.policy.Load().capabilities }
 
-func (r *Registry) describe(publishRate int) ([]byte, error) {
+func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 	// Read rates are left out: consumers before ACDP 0.5.0 refuse limits that they do not know.
 	limits := object{
 		"max_payload_bytes":           acdp.MaxRequestBytes,
 		"max_embedded_bytes":          acdp.MaxEmbeddedBytes,
 		"idempotency_key_ttl_seconds": idempotencyLifetime.Seconds(),
 	}
-	if publishRate > 0 {
-		limits["max_publish_per_minute"] = publishRate
+	if r.publishRate > 0 {
+		limits["max_publish_per_minute"] = r.publishRate
 	}
 	methods := []string{"bearer_jwt"}
-	if len(r.tokenHolders) > 0 {
+	if hasStaticTokens {
 		methods = append(methods, "bearer_static")
 	}
 	document, err := canon.Marshal(object{
@@ -33,6 +33,7 @@ func (r *Registry) describe(publishRate int) ([]byte, error) {
 		"supports_idempotency_key":       true,
 		"kedge_anchor_lookup":            true,
 		"kedge_copy_lookup":              true,
+		"kedge_key_lookup":               true,
 		"limits":                         limits,
 		"profiles": []string{
 			acdp.ProfileCore, acdp.ProfileDiscovery, acdp.ProfileReceipts,

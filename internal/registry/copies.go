@@ -65,7 +65,7 @@ func (q *CopyQuery) check() error {
 // the same size, so the first speaks for all.
 func (r *Registry) fillCopies(ctx context.Context, reader string, rows []store.Row, now time.Time) (*Page, error) {
 	first, err := r.loadRows(ctx, rows[:min(len(rows), 1)], math.MaxInt)
-	if err != nil || len(first) == 0 || !mayRead(reader, &first[0]) {
+	if err != nil || len(first) == 0 || !r.mayRead(reader, &first[0]) {
 		return &Page{}, err
 	}
 	fitting := min(len(rows), 1+maxBodyBytesPerPage/len(first[0].Body))

@@ -71,11 +71,15 @@ func TestCopiesAreListedOldestFirst(t *testing.T) {
 	})
 }
 
-func TestLargeCopiesTakeSeveralPages(t *testing.T) {
-	n := start(t, options{})
-	request := signed(alice, acdp.Draft{Title: "large", Visibility: acdp.Public, Anchors: []acdp.Anchor{
+func largeRequest() []byte {
+	return signed(alice, acdp.Draft{Title: "large", Visibility: acdp.Public, Anchors: []acdp.Anchor{
 		{Scheme: "a.b", Hash: worldAnchor, Extra: object{"x": strings.Repeat("x", 1_000_000)}},
 	}})
+}
+
+func TestLargeCopiesTakeSeveralPages(t *testing.T) {
+	n := start(t, options{})
+	request := largeRequest()
 	var ids []acdp.ID
 	for range 7 {
 		ids = append(ids, n.copyOf(request))

@@ -45,6 +45,10 @@ func (r *Registry) AppendEvent(ctx context.Context, submission EventSubmission) 
 		if stored, err = b.tx.ByID(ctx, storeID(submission.ID)); err != nil {
 			return err
 		}
+		signer := store.Signer{Fingerprint: event.Key().Fingerprint(), DID: event.Actor()}
+		if err := refuseRevoked(ctx, b.tx, signer, r.hide(submission.Reader, stored, errRevokedKey)); err != nil {
+			return err
+		}
 		before := stored.EventCount
 		err = r.applyEvent(ctx, b.tx, &stored.Row, event, submission.Kind == acdp.Retraction)
 		isRetry = stored.EventCount == before
@@ -70,15 +74,22 @@ func (r *Registry) admitEvent(ctx context.Context, submission EventSubmission) (
 		return nil, err
 	}
 	event, err := r.verifier.AdmitEvent(did.WithOperation(ctx, time.Now()), submission.Request, submission.Kind, submission.ID, body.Agent())
-	if err != nil && r.isHidden(submission.Reader, stored) {
-		// Any other refusal would tell a stranger that the record exists.
-		return nil, errNoRecord
+	if err != nil {
+		return nil, r.hide(submission.Reader, stored, err)
 	}
-	return event, err
+	return event, nil
+}
+
+// hide replaces a refusal that would tell a stranger that a record exists.
+func (r *Registry) hide(reader string, stored *store.Record, refusal error) error {
+	if r.isHidden(reader, stored) {
+		return errNoRecord
+	}
+	return refusal
 }
 
 func (r *Registry) isHidden(reader string, stored *store.Record) bool {
-	return r.checkReader(reader) != nil || !mayRead(reader, stored)
+	return r.checkReader(reader) != nil || !r.mayRead(reader, stored)
 }
 
 func (r *Registry) applyEvent(ctx context.Context, tx *store.Tx, row *store.Row, event *acdp.EventRequest, retract bool) error {
@@ -104,7 +115,9 @@ func (r *Registry) applyEvent(ctx context.Context, tx *store.Tx, row *store.Row,
 	if err != nil {
 		return err
 	}
-	return tx.AppendEvent(ctx, row, store.Event{ID: event.ID(), AcceptedAt: acceptedAt, Event: event.JSON(), Receipt: receipt}, retract)
+	return tx.AppendEvent(ctx, row, store.Event{
+		ID: event.ID(), AcceptedAt: acceptedAt, Event: event.JSON(), Receipt: receipt, KeyFingerprint: event.Key().Fingerprint(),
+	}, retract)
 }
 
 func checkTransition(row *store.Row, retract bool) error {

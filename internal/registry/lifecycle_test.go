@@ -71,7 +71,7 @@ func TestEventRefusalsHideAPrivateRecord(t *testing.T) {
 func TestOldEventDoesNotOpenAPrivateRecord(t *testing.T) {
 	n, signer := start(t, options{}), testregistry.NewSigner(t)
 	for _, actor := range []*did.Signer{signer, n.Operator} {
-		id := n.Publish(t, signer, acdp.Draft{Title: "private"})
+		id := n.Publish(t, signer, acdp.Draft{Title: "retracted by " + actor.DID()})
 		event := n.event(actor, id, acdp.Retraction)
 		expect(t, n.send(id, acdp.Retraction, event), 200, "")
 		expect(t, n.send(id, acdp.Retraction, event), 404, acdp.NotFound)

@@ -156,7 +156,7 @@ func (r *Registry) entries(ctx context.Context, reader string, start, end int64)
 	var receipts [][]byte
 	var visible []bool
 	err := r.store.EachReceipt(ctx, start, end, func(record store.Record) {
-		receipts, visible = append(receipts, record.Receipt), append(visible, mayRead(reader, &record))
+		receipts, visible = append(receipts, record.Receipt), append(visible, r.mayRead(reader, &record))
 	})
 	if err != nil {
 		return nil, err

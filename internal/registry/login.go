@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
 const (
@@ -21,8 +23,9 @@ const (
 )
 
 var (
-	errBadNonce = acdp.Errorf(acdp.NotAuthorized, "the challenge is unknown, used or expired: ask for a new one")
-	errBadToken = acdp.Errorf(acdp.NotAuthorized, "the bearer token is invalid or expired: log in again")
+	errBadNonce     = acdp.Errorf(acdp.NotAuthorized, "the challenge is unknown, used or expired: ask for a new one")
+	errBadToken     = acdp.Errorf(acdp.NotAuthorized, "the bearer token is invalid or expired: log in again")
+	errRevokedLogin = acdp.Errorf(acdp.NotAuthorized, "the key that logged in is revoked")
 )
 
 // Challenge answers POST /auth/challenge.
@@ -63,14 +66,18 @@ func (r *Registry) Login(ctx context.Context, source netip.Addr, request []byte)
 	if err != nil {
 		return nil, err
 	}
-	err = r.verifier.VerifyAnswer(did.WithOperation(ctx, time.Now()), challenge, answer)
+	key, err := r.verifier.VerifyAnswer(did.WithOperation(ctx, time.Now()), challenge, answer)
 	if refusal, ok := errors.AsType[*acdp.Error](err); ok && refusal.Code != acdp.KeyResolutionUnreachable {
 		return nil, acdp.Errorf(acdp.NotAuthorized, "the login failed: %s", refusal.Message)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return r.issueToken(agent)
+	signer := store.Signer{Fingerprint: key.Fingerprint(), DID: agent}
+	if err := cmp.Or(refuseRevoked(ctx, r.store, signer, errRevokedLogin), r.checkReader(agent)); err != nil {
+		return nil, err
+	}
+	return r.issueToken(signer)
 }
 
 func (r *Registry) spendChallenge(ctx context.Context, agent string, answer canon.Value) (acdp.Challenge, error) {
@@ -89,11 +96,12 @@ func (r *Registry) spendChallenge(ctx context.Context, agent string, answer cano
 	return acdp.Challenge{Nonce: nonce, Agent: agent, Authority: r.authority, ExpiresAt: issued.ExpiresAt}, nil
 }
 
-func (r *Registry) issueToken(agent string) ([]byte, error) {
+func (r *Registry) issueToken(signer store.Signer) ([]byte, error) {
 	now := r.now()
 	expiresAt := now.Add(tokenLifetime).Unix()
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{
-		"iss": r.DID(), "sub": agent, "aud": r.authority, "jti": rand.Text(), "iat": now.Unix(), "exp": expiresAt,
+		"iss": r.DID(), "sub": signer.DID, "aud": r.authority, "jti": rand.Text(), "iat": now.Unix(), "exp": expiresAt,
+		"key_fingerprint": signer.Fingerprint,
 	}).SignedString(r.secrets.tokens)
 	if err != nil {
 		return nil, err
@@ -106,18 +114,26 @@ func (r *Registry) Authenticate(ctx context.Context, token string) (string, erro
 	if strings.HasPrefix(token, staticTokenPrefix) {
 		return r.authenticateStatic(ctx, token)
 	}
-	return r.authenticateLogin(token)
+	signer, err := r.authenticateLogin(ctx, token)
+	return signer.DID, err
 }
 
-func (r *Registry) authenticateLogin(token string) (string, error) {
-	var claims jwt.RegisteredClaims
+func (r *Registry) authenticateLogin(ctx context.Context, token string) (store.Signer, error) {
+	var claims struct {
+		jwt.RegisteredClaims
+		Fingerprint string `json:"key_fingerprint"`
+	}
 	_, err := jwt.ParseWithClaims(token, &claims,
 		func(*jwt.Token) (any, error) { return r.secrets.tokens, nil },
 		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}),
 		jwt.WithIssuer(r.DID()), jwt.WithAudience(r.authority),
 		jwt.WithExpirationRequired(), jwt.WithTimeFunc(r.now))
-	if err != nil {
-		return Anonymous, errBadToken
+	if err != nil || claims.Fingerprint == "" {
+		return store.Signer{}, errBadToken
 	}
-	return claims.Subject, nil
+	signer := store.Signer{Fingerprint: claims.Fingerprint, DID: claims.Subject}
+	if err := refuseRevoked(ctx, r.store, signer, errRevokedLogin); err != nil {
+		return store.Signer{}, err
+	}
+	return signer, nil
 }

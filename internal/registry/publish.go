@@ -76,8 +76,8 @@ func (r *Registry) Publish(ctx context.Context, submission Submission) (*Publish
 }
 
 func (r *Registry) checkPolicy(request *acdp.Request) error {
-	if len(r.producers) > 0 && !r.producers[request.Agent()] {
-		return acdp.Errorf(acdp.NotAuthorized, "agent_id is not among this registry's allowed producers")
+	if err := r.checkProducer(request.Agent()); err != nil {
+		return err
 	}
 	if len(request.Type()) > maxTypeBytes {
 		return acdp.Errorf(acdp.SchemaViolation, "type must have at most %d characters at this registry", maxTypeBytes)
@@ -115,6 +115,9 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 			return err
 		}
 		b.add(row.NewRecord)
+		if record.IsRevocation() {
+			return r.applyRevocation(ctx, b.tx, record)
+		}
 		return nil
 	}})
 	if err != nil {

@@ -12,7 +12,6 @@ import (
 	"context"
 	"crypto"
 	"crypto/rand"
-	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -39,6 +38,8 @@ type Store interface {
 	Tree(ctx context.Context) tlog.HashReader
 	Token(ctx context.Context, hash []byte) (store.Token, error)
 	Tokens(ctx context.Context, did string) ([]store.Token, error)
+	Revoked(ctx context.Context, signers ...store.Signer) ([]store.Signer, error)
+	RevocationsListed(ctx context.Context) (bool, error)
 
 	ByID(ctx context.Context, id []byte) (*store.Record, error)
 	BySeqs(ctx context.Context, seqs []int64, maxBytes int) ([]store.Record, error)
@@ -61,11 +62,8 @@ type Config struct {
 
 	// Resolver finds did:web documents. Without one only did:key works.
 	Resolver did.Resolver
-	// Producers lists the DIDs that may publish. If it is empty, anyone may.
-	Producers []string
-	// TokenHolders lists the DIDs that may have static tokens.
-	TokenHolders []string
-	// RequireLogin hides public records, too, from anonymous readers.
+	Access   Access
+	// RequireLogin hides public records, too, from all but the readers that Access admits.
 	RequireLogin bool
 	// PublishRate and ReadRate are requests per minute. Zero means no limit.
 	PublishRate, ReadRate int
@@ -99,19 +97,18 @@ type Registry struct {
 	authority    string
 	logID        string
 	now          func() time.Time
-	producers    map[string]bool
-	tokenHolders []string
+	policy       atomic.Pointer[policy]
+	publishRate  int
 	requireLogin bool
 	scanBudget   int
 
-	signer       *did.Signer
-	publicKey    string // as a did:key
-	issuer       *issuer.Issuer
-	verifier     *acdp.Verifier
-	secrets      secrets
-	budgets      *budgets
-	sequencer    *sequencer
-	capabilities []byte
+	signer    *did.Signer
+	publicKey string // as a did:key
+	issuer    *issuer.Issuer
+	verifier  *acdp.Verifier
+	secrets   secrets
+	budgets   *budgets
+	sequencer *sequencer
 
 	guard          logGuard
 	lastCheckpoint atomic.Pointer[checkpoint]
@@ -123,21 +120,17 @@ func New(ctx context.Context, config Config) (*Registry, error) {
 		store:        config.Store,
 		authority:    config.Authority,
 		now:          config.Now,
-		producers:    make(map[string]bool),
-		tokenHolders: config.TokenHolders,
+		publishRate:  config.PublishRate,
 		requireLogin: config.RequireLogin,
 		scanBudget:   cmp.Or(config.ScanBudget, defaultScanBudget),
 	}
 	if r.now == nil {
 		r.now = time.Now
 	}
-	for _, producer := range config.Producers {
-		if !acdp.IsDID(producer) {
-			return nil, fmt.Errorf("the allowed producer %q is not a DID", producer)
-		}
-		r.producers[producer], r.producers[r.DID()] = true, true
-	}
 	if err := r.takeKey(config.Key); err != nil {
+		return nil, err
+	}
+	if err := r.SetAccess(config.Access); err != nil {
 		return nil, err
 	}
 	if err := r.claimStore(ctx); err != nil {
@@ -146,11 +139,9 @@ func New(ctx context.Context, config Config) (*Registry, error) {
 	if err := r.announceKey(ctx, config.RotateKey); err != nil {
 		return nil, err
 	}
-	capabilities, err := r.describe(config.PublishRate)
-	if err != nil {
+	if err := r.listRevocations(ctx); err != nil {
 		return nil, err
 	}
-	r.capabilities = capabilities
 	r.verifier = &acdp.Verifier{Resolver: newSelfResolver(r, config.Resolver), Now: r.now}
 	r.budgets = newBudgets(config.PublishRate, config.ReadRate, r.now)
 	r.sequencer = startSequencer(r, cmp.Or(config.BatchSize, defaultBatchSize), cmp.Or(config.QueueSize, defaultQueueSize), config.OnCommit)

@@ -17,10 +17,9 @@ import (
 
 // A hidden record and a missing one get the same error.
 var (
-	errNoRecord      = acdp.Errorf(acdp.NotFound, "no such record")
-	errNoLineage     = acdp.Errorf(acdp.NotFound, "no such lineage")
-	errNoHead        = acdp.Errorf(acdp.NotFound, "the lineage has no current version")
-	errLoginRequired = acdp.Errorf(acdp.NotAuthorized, "this registry serves only readers who have logged in")
+	errNoRecord  = acdp.Errorf(acdp.NotFound, "no such record")
+	errNoLineage = acdp.Errorf(acdp.NotFound, "no such lineage")
+	errNoHead    = acdp.Errorf(acdp.NotFound, "the lineage has no current version")
 )
 
 // Get returns a record with its state.
@@ -59,7 +58,7 @@ func (r *Registry) EachVersion(ctx context.Context, reader string, lineage acdp.
 			return err
 		}
 		for _, stored := range slices.Backward(records) {
-			if !mayRead(reader, &stored) {
+			if !r.mayRead(reader, &stored) {
 				continue
 			}
 			envelope, err := r.envelope(ctx, &stored, now)
@@ -91,7 +90,7 @@ func (r *Registry) Current(ctx context.Context, reader string, lineage acdp.Line
 	if err != nil {
 		return nil, err
 	}
-	if len(records) == 0 || records[0].Retracted || records[0].Superseded || !mayRead(reader, &records[0]) {
+	if len(records) == 0 || records[0].Retracted || records[0].Superseded || !r.mayRead(reader, &records[0]) {
 		return nil, errNoHead
 	}
 	head, err := parseStored(records[0].Body)
@@ -104,17 +103,6 @@ func (r *Registry) Current(ctx context.Context, reader string, lineage acdp.Line
 	}
 	envelope.HeadReceipt, err = r.issuer.HeadReceipt(lineage, head.ID(), head.Version(), envelope.Status, now)
 	return envelope, err
-}
-
-func (r *Registry) checkReader(reader string) error {
-	if reader == Anonymous && r.requireLogin {
-		return errLoginRequired
-	}
-	return nil
-}
-
-func mayRead(reader string, record *store.Record) bool {
-	return record.Readers == "" || reader != Anonymous && strings.Contains(" "+record.Readers+" ", " "+reader+" ")
 }
 
 // load returns a record whoever asks, or errNoRecord.
@@ -131,7 +119,7 @@ func (r *Registry) load(ctx context.Context, id acdp.ID) (*store.Record, error) 
 
 func (r *Registry) loadFor(ctx context.Context, reader string, id acdp.ID) (*store.Record, error) {
 	stored, err := r.load(ctx, id)
-	if err == nil && !mayRead(reader, stored) {
+	if err == nil && !r.mayRead(reader, stored) {
 		return nil, errNoRecord
 	}
 	return stored, err
@@ -164,6 +152,14 @@ func (r *Registry) loadSeq(ctx context.Context, seq int64) (*store.Record, error
 		return nil, err
 	}
 	return &records[0], nil
+}
+
+func (r *Registry) loadBody(ctx context.Context, seq int64) (*acdp.Unverified, error) {
+	stored, err := r.loadSeq(ctx, seq)
+	if err != nil {
+		return nil, err
+	}
+	return parseStored(stored.Body)
 }
 
 // storeID returns the UUID of a well-formed ctx_id, and zeros for any other.

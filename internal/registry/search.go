@@ -55,7 +55,7 @@ func (r *Registry) Search(ctx context.Context, reader string, q Query) (*Page, e
 	// One row more than the page holds tells whether there is another page.
 	found, err := r.find(ctx, reader, &q, store.Query{
 		Below: below, Limit: limit + 1, Budget: r.scanBudget,
-		Keep: func(row *store.Row) bool { return q.keeps(row, now) },
+		Keep: func(row *store.Row, _ store.Terms) bool { return q.keeps(row, now) },
 	})
 	if err != nil {
 		return nil, err
@@ -93,22 +93,6 @@ func (r *Registry) openCursor(listing, cursor string, start int64, now time.Time
 		return 0, acdp.Errorf(acdp.CursorExpired, "the cursor has expired: start again from the first page")
 	}
 	return t.Position, nil
-}
-
-// find merges the public matches with the reader's hidden ones.
-func (r *Registry) find(ctx context.Context, reader string, q *Query, scan store.Query) (store.Found, error) {
-	scan.Terms = r.secrets.terms.ofQuery(q, Anonymous)
-	public, err := r.store.Find(ctx, scan)
-	if err != nil || reader == Anonymous {
-		return public, err
-	}
-	scan.Terms = r.secrets.terms.ofQuery(q, reader)
-	hidden, err := r.store.Find(ctx, scan)
-	// Below the point where either scan stopped, the other's rows could be out of order.
-	merged := store.Found{Rows: append(public.Rows, hidden.Rows...), Below: max(public.Below, hidden.Below)}
-	merged.Rows = slices.DeleteFunc(merged.Rows, func(row store.Row) bool { return row.Seq < merged.Below })
-	slices.SortFunc(merged.Rows, func(a, b store.Row) int { return cmp.Compare(b.Seq, a.Seq) })
-	return merged, err
 }
 
 // fillPage takes as many of the rows as fit.

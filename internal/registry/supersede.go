@@ -24,6 +24,10 @@ func (r *Registry) findPredecessor(ctx context.Context, record *acdp.Record) (pr
 	if id.Authority() != r.authority {
 		return predecessor{}, badTarget(acdp.ReasonCrossRegistry, "a record can only be superseded at its own registry")
 	}
+	// The refusals below tell of a record that a revoked key may no longer read.
+	if err := refuseRevoked(ctx, r.store, signerOf(record), errRevokedKey); err != nil {
+		return predecessor{}, err
+	}
 	stored, err := r.loadFor(ctx, record.Agent(), id)
 	if errors.Is(err, errNoRecord) {
 		return predecessor{}, badTarget(acdp.ReasonNotFound, "the record to supersede does not exist")

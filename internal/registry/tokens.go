@@ -11,6 +11,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -41,7 +42,7 @@ func staticTokenHash(token string) []byte {
 
 // authenticateStatic asks the store each time, so a revocation holds at once on every node.
 func (r *Registry) authenticateStatic(ctx context.Context, text string) (string, error) {
-	if len(r.tokenHolders) == 0 {
+	if len(r.policy.Load().tokenHolders) == 0 {
 		return Anonymous, errBadStaticToken
 	}
 	token, err := r.store.Token(ctx, staticTokenHash(text))
@@ -51,26 +52,32 @@ func (r *Registry) authenticateStatic(ctx context.Context, text string) (string,
 	if err != nil || !r.isTokenHolder(token.Reader) || token.ExpiresAt.Valid && r.now().UnixMicro() >= token.ExpiresAt.Int64 {
 		return Anonymous, errBadStaticToken
 	}
+	// A revocation deletes the tokens that it can tell. The key of a did:key needs no note.
+	if key, notKey := did.ParseKey(token.Reader); token.KeyFingerprint == "" && notKey == nil {
+		if err := refuseRevoked(ctx, r.store, store.Signer{Fingerprint: key.Fingerprint(), DID: token.Reader}, errBadStaticToken); err != nil {
+			return Anonymous, err
+		}
+	}
 	return token.Reader, nil
 }
 
-func (r *Registry) isTokenHolder(reader string) bool { return slices.Contains(r.tokenHolders, reader) }
-
-func (r *Registry) admitTokenRequest(request TokenRequest) (holder string, err error) {
+func (r *Registry) admitTokenRequest(ctx context.Context, request TokenRequest) (holder store.Signer, err error) {
 	if err := r.budgets.logins.spend(Anonymous, request.Source); err != nil {
-		return "", err
+		return holder, err
 	}
-	if holder, err = r.authenticateLogin(request.Login); err == nil && !r.isTokenHolder(holder) {
+	if holder, err = r.authenticateLogin(ctx, request.Login); err == nil && !r.isTokenHolder(holder.DID) {
 		err = errNoTokenHolder
 	}
 	return holder, err
 }
 
 // readToken returns the token that a request names.
-func (r *Registry) readToken(request TokenRequest) (token store.Token, err error) {
-	if token.Reader, err = r.admitTokenRequest(request); err != nil {
+func (r *Registry) readToken(ctx context.Context, request TokenRequest) (token store.Token, err error) {
+	holder, err := r.admitTokenRequest(ctx, request)
+	if err != nil {
 		return token, err
 	}
+	token.Reader, token.KeyFingerprint = holder.DID, holder.Fingerprint
 	body, err := canon.Parse(request.Body)
 	if token.Name = body.Get("name").Text(); err != nil || !acdp.IsTag(token.Name) || len(token.Name) > maxTokenNameBytes {
 		return token, acdp.Errorf(acdp.SchemaViolation, "name must be 1 to %d letters, digits, dots, hyphens or underscores", maxTokenNameBytes)
@@ -89,12 +96,16 @@ func (r *Registry) readToken(request TokenRequest) (token store.Token, err error
 
 // IssueToken answers POST /auth/static/issue.
 func (r *Registry) IssueToken(ctx context.Context, request TokenRequest) ([]byte, error) {
-	token, err := r.readToken(request)
+	token, err := r.readToken(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	text := staticTokenPrefix + rand.Text()
 	err = r.store.Update(ctx, func(tx *store.Tx) error {
+		// A revocation since the login's check would not have deleted this token.
+		if err := refuseRevoked(ctx, tx, store.Signer{Fingerprint: token.KeyFingerprint, DID: token.Reader}, errRevokedLogin); err != nil {
+			return err
+		}
 		held, err := tx.Tokens(ctx, token.Reader)
 		switch {
 		case err != nil:
@@ -116,7 +127,7 @@ func (r *Registry) IssueToken(ctx context.Context, request TokenRequest) ([]byte
 
 // RevokeToken answers POST /auth/static/revoke.
 func (r *Registry) RevokeToken(ctx context.Context, request TokenRequest) ([]byte, error) {
-	token, err := r.readToken(request)
+	token, err := r.readToken(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -131,11 +142,11 @@ func (r *Registry) RevokeToken(ctx context.Context, request TokenRequest) ([]byt
 
 // ListTokens answers GET /auth/static/tokens.
 func (r *Registry) ListTokens(ctx context.Context, request TokenRequest) ([]byte, error) {
-	holder, err := r.admitTokenRequest(request)
+	holder, err := r.admitTokenRequest(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := r.store.Tokens(ctx, holder)
+	tokens, err := r.store.Tokens(ctx, holder.DID)
 	if err != nil {
 		return nil, err
 	}

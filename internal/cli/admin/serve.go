@@ -2,30 +2,26 @@ package admin
 
 import (
 	"context"
-	"crypto"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
-	"github.com/kedge-acdp/kedge/internal/cli/userfile"
-	"github.com/kedge-acdp/kedge/internal/registry"
+	rules "github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/registry/node"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
-	"github.com/kedge-acdp/kedge/internal/serverkey"
 	"github.com/kedge-acdp/kedge/internal/terminal"
+	"github.com/kedge-acdp/kedge/registry"
 )
 
 // ServeCommand returns kedge serve.
@@ -41,8 +37,11 @@ SQLite store and a key that it makes in your data folder. Any other authority
 needs --key and HTTPS. To be reached from elsewhere it needs TLS or a declared
 proxy, and either --allow-producer or --open.
 
-Each flag has a variable: --tls-cert is KEDGE_SERVE_TLS_CERT.`,
+Each flag has a variable: --tls-cert is KEDGE_SERVE_TLS_CERT. It is also a key in
+the file of --config. SIGHUP reloads producers, readers, token holders, groups and the
+TLS certificate.`,
 		Example: `  kedge serve
+  kedge serve --config kedge.toml
   kedge serve --listen :443 --authority registry.example.com --key registry.key \
       --tls-cert cert.pem --tls-key key.pem --allow-producer did:web:agents.example.com
   kedge serve --authority registry.example.com --key registry.key \
@@ -52,23 +51,24 @@ Each flag has a variable: --tls-cert is KEDGE_SERVE_TLS_CERT.`,
 			if err := cmdline.ReadEnvironment(cmd.Flags(), "KEDGE_SERVE_"); err != nil {
 				return err
 			}
-			return serve(cmd.Context(), stdio, user, conn, &flags)
+			return serve(cmd.Context(), stdio, user, conn, cmd.Flags(), &flags)
 		},
 	}
-	flags.register(cmd.Flags())
+	cmd.Flags().AddFlagSet(flags.flagSet())
 	return cmd
 }
 
-func serve(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, flags *serveFlags) error {
-	plan, err := flags.plan()
+func serve(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, set *pflag.FlagSet, flags *serveFlags) error {
+	settings := &serveSettings{command: set, overridden: func(name string) {
+		serveLog(stdio).Warn("a flag or a variable overrides a setting of the file", "setting", name)
+	}}
+	plan, err := settings.start(flags)
 	if err != nil {
 		return err
 	}
-	network, err := conn.ServerNetwork()
-	if err != nil {
-		return err
-	}
-	if plan.config.Resolver, err = client.NewResolver(network); err != nil {
+	log := serveLog(stdio)
+	plan.config.Log = log
+	if plan.config.Network, err = conn.ServerNetwork(); err != nil {
 		return err
 	}
 	// A busy port is the likeliest failure, and should leave no store behind.
@@ -77,84 +77,86 @@ func serve(ctx context.Context, stdio *console.Console, user *identity.User, con
 		return exit.WithFix(err, "if another registry is running there, use it or pass --listen with another port")
 	}
 	defer listener.Close()
-	options := server.Options{TrustedProxies: plan.proxies, Log: serveLog(stdio), LogRequests: flags.logRequests}
 	var monitor net.Listener
 	if flags.metricsListen != "" {
 		if monitor, err = net.Listen("tcp", flags.metricsListen); err != nil {
 			return fmt.Errorf("--metrics-listen: %w", err)
 		}
 		defer monitor.Close()
-		options.Metrics = server.NewMetrics()
-		plan.config.OnCommit = options.Metrics.Committed
 	}
-
-	if plan.config.Key, err = serveKey(ctx, user, flags, plan.location); err != nil {
-		return err
-	}
-	db, err := store.Open(ctx, plan.location)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	plan.config.Store = db
-	reg, err := registry.New(ctx, plan.config)
+	reg, err := openRegistry(ctx, user, flags.keyPath, plan)
 	if err != nil {
 		return withServeFix(err)
 	}
 	defer reg.Close()
 
+	// With nothing to reload, a registry ends with its terminal, as any command does.
+	if flags.configPath != "" || plan.certificate != nil {
+		defer onHangUp(ctx, log, func() error { return reload(settings, reg, plan.certificate) })()
+	}
 	if monitor != nil {
-		options.Log.Info("serving metrics", "url", listenerURL(monitor, nil)+"/metrics")
+		log.Info("serving metrics", "url", listenerURL(monitor, nil)+"/metrics")
 	}
 	if err := announceServe(stdio, reg, listenerURL(listener, plan.certificate), plan.location); err != nil {
 		return err
 	}
-	handler := server.NewHandler(reg, options)
 	servers, ctx := errgroup.WithContext(ctx)
-	servers.Go(func() error { return server.Serve(ctx, listener, plan.certificate, handler, options.Log) })
+	servers.Go(func() error { return server.Serve(ctx, listener, plan.certificate, reg.Handler(), log) })
 	if monitor != nil {
-		servers.Go(func() error { return server.Serve(ctx, monitor, nil, handler.Monitoring(), options.Log) })
+		servers.Go(func() error {
+			return server.Serve(ctx, monitor, nil, server.RefuseForeignHosts(reg.Monitoring(), reg.Authority()), log)
+		})
 	}
 	return servers.Wait()
 }
 
-func serveKey(ctx context.Context, user *identity.User, flags *serveFlags, at store.Location) (crypto.Signer, error) {
-	if flags.keyPath != "" {
-		return user.LoadKey(flags.keyPath)
+func openRegistry(ctx context.Context, user *identity.User, keyPath string, plan servePlan) (_ *registry.Registry, err error) {
+	if keyPath != "" {
+		plan.config.Key, err = user.LoadKey(keyPath)
+	} else {
+		plan.config.Key, err = node.FolderKey(ctx, plan.location, plan.config.RotateKey)
 	}
-	path := filepath.Join(at.Dir, userfile.RegistryKeyFile)
-	if _, err := os.Stat(path); os.IsNotExist(err) && !flags.rotateKey {
-		if needed := keyOfStore(ctx, at); needed != "" {
-			return nil, exit.WithFix(fmt.Errorf("the store needs the key %s, and there is no %s", needed, path),
-				"copy %s there from the old data folder, or pass it as --key; if it is lost, --rotate-key makes a new one", userfile.RegistryKeyFile)
-		}
+	switch {
+	case err != nil:
+		return nil, err
+	case plan.location.URL != "":
+		return registry.OpenPostgres(ctx, plan.location.URL, plan.config)
 	}
-	return serverkey.LoadOrGenerate(path)
+	return registry.Open(ctx, plan.location.Dir, plan.config)
 }
 
-// keyOfStore returns the current key of a store that has been served, or else "".
-// Any failure is left for the opening of the store to report.
-func keyOfStore(ctx context.Context, at store.Location) string {
-	db, err := store.OpenExisting(ctx, at)
+// reload changes all that it can, or nothing.
+func reload(settings *serveSettings, reg *registry.Registry, certificate *server.Certificate) error {
+	plan, err := settings.reload()
 	if err != nil {
-		return ""
+		return err
 	}
-	defer db.Close()
-	head, _ := db.Head(ctx)
-	return head.CurrentKey
+	if (plan.certificate == nil) != (certificate == nil) {
+		return errors.New("TLS is switched on or off only with a restart")
+	}
+	if err := reg.SetAccess(plan.config); err != nil {
+		return err
+	}
+	if certificate != nil {
+		certificate.Store(plan.certificate.Load())
+	}
+	return nil
 }
 
 func withServeFix(err error) error {
-	if other, ok := errors.AsType[*registry.OtherAuthorityError](err); ok {
+	if _, ok := errors.AsType[*node.MissingKeyError](err); ok {
+		return exit.WithFix(err, "copy %s there from the old data folder, or pass it as --key; if it is lost, --rotate-key makes a new one", node.KeyFile)
+	}
+	if other, ok := errors.AsType[*rules.OtherAuthorityError](err); ok {
 		return exit.WithFix(err, "pass --authority %s, or another --data folder for a new registry", other.Authority)
 	}
-	if errors.Is(err, registry.ErrOtherKey) {
+	if errors.Is(err, rules.ErrOtherKey) {
 		return exit.WithFix(err, "pass that key as --key, or add --rotate-key to retire it")
 	}
 	return err
 }
 
-func listenerURL(listener net.Listener, certificate *tls.Certificate) string {
+func listenerURL(listener net.Listener, certificate *server.Certificate) string {
 	if certificate != nil {
 		return fmt.Sprintf("https://%s", listener.Addr())
 	}

@@ -12,23 +12,21 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
-	"github.com/kedge-acdp/kedge/internal/registry"
+	rules "github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/registry"
 )
-
-const developmentAuthority = "localhost"
 
 // Requests per minute. A registry that only this machine can reach keeps out of its user's way.
-const (
-	localPublishRate, localReadRate     = 1_000_000, 10_000_000
-	exposedPublishRate, exposedReadRate = 6_000, 60_000
-	maxServeRate                        = 100_000_000
-)
+const localPublishRate, localReadRate = 1_000_000, 10_000_000
 
 type serveFlags struct {
 	store                 storeFlags
+	configPath            string
 	listen                string
 	authority             string
 	keyPath               string
@@ -37,6 +35,8 @@ type serveFlags struct {
 	proxies               []string
 	producers             []string
 	tokenHolders          []string
+	readers               []string
+	groups                []string
 	metricsListen         string
 	logRequests           bool
 	open                  bool
@@ -44,10 +44,13 @@ type serveFlags struct {
 	publishRate, readRate int
 }
 
-func (f *serveFlags) register(flags *pflag.FlagSet) {
+// flagSet gives f its defaults, and returns the flags that set it.
+func (f *serveFlags) flagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	flags.StringVar(&f.configPath, "config", "", "read settings from this TOML `FILE`, with the flags' names as keys; SIGHUP reloads it")
 	f.store.register(flags)
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8420", "`ADDRESS` to listen on; port 0 takes a free one")
-	flags.StringVar(&f.authority, "authority", developmentAuthority, "the `HOST` name in this registry's ctx_ids")
+	flags.StringVar(&f.authority, "authority", registry.DefaultAuthority, "the `HOST` name in this registry's ctx_ids")
 	// This hides the global --key, so that KEDGE_KEY, a person's key, never becomes the registry's.
 	flags.StringVar(&f.keyPath, "key", "", "the registry's private key `FILE` (default for localhost: "+userfile.RegistryKeyFile+" in the data folder)")
 	flags.BoolVar(&f.rotateKey, "rotate-key", false, "retire the store's current key in favour of --key")
@@ -55,69 +58,80 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tlsKey, "tls-key", "", "the certificate's private key `FILE`")
 	flags.StringSliceVar(&f.proxies, "trusted-proxy", nil, "`ADDRESS` or CIDR range of a proxy that ends TLS and sets X-Forwarded-For (repeatable)")
 	flags.StringSliceVar(&f.producers, "allow-producer", nil, "let only this `DID` publish (repeatable)")
-	flags.BoolVar(&f.open, "open", false, "let anyone who can reach the registry publish")
-	flags.BoolVar(&f.requireLogin, "require-login", false, "refuse anonymous readers, even of public records")
+	flags.BoolVar(&f.open, "open", false, "let anyone who can reach the registry publish, and log in")
+	flags.BoolVar(&f.requireLogin, "require-login", false, "serve only producers, token holders and allowed readers, even with public records")
+	flags.StringSliceVar(&f.readers, "allow-reader", nil, "with --require-login, also admit this `DID`, or the members of this group (repeatable)")
+	flags.StringSliceVar(&f.groups, "group", nil, "let a DID read what has a group's DID in its audience: `GROUP=MEMBER` (repeatable)")
 	flags.StringSliceVar(&f.tokenHolders, "token-holder", nil, "let this `DID` have static tokens (repeatable)")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve /metrics, /healthz and /readyz over plain HTTP at this `ADDRESS`")
 	flags.BoolVar(&f.logRequests, "log-requests", false, "log each request's route, status, duration and client address")
 	flags.IntVar(&f.publishRate, "publish-rate", 0,
-		fmt.Sprintf("allow `N` writes per agent a minute (default %d; on loopback alone %d)", exposedPublishRate, localPublishRate))
+		fmt.Sprintf("allow `N` writes per agent a minute (default %d; on loopback alone %d)", registry.DefaultPublishRate, localPublishRate))
 	flags.IntVar(&f.readRate, "read-rate", 0,
-		fmt.Sprintf("allow `N` reads per reader a minute (default %d; on loopback alone %d)", exposedReadRate, localReadRate))
+		fmt.Sprintf("allow `N` reads per reader a minute (default %d; on loopback alone %d)", registry.DefaultReadRate, localReadRate))
+	return flags
 }
 
 // A servePlan is a set of flags that is safe to serve with.
 type servePlan struct {
 	address     string
 	location    store.Location
-	certificate *tls.Certificate
-	proxies     []netip.Prefix
-	config      registry.Config // without its store, key and resolver
+	certificate *server.Certificate // nil without TLS
+	config      registry.Config     // without its key, network and log
 }
 
 func (f *serveFlags) plan() (plan servePlan, err error) {
 	address, err := net.ResolveTCPAddr("tcp", f.listen)
 	if err != nil {
-		return plan, exit.WithFix(fmt.Errorf("--listen: %w", err), "for example: --listen 127.0.0.1:8420")
+		return plan, inSetting("listen", exit.WithFix(fmt.Errorf("--listen: %w", err), "for example: --listen 127.0.0.1:8420"))
 	}
 	isLoopback := address.IP.IsLoopback()
 	isExposed := !isLoopback || len(f.proxies) > 0
-	if err := cmp.Or(f.checkValues(), f.checkTransport(isLoopback), f.checkProducers(isExposed)); err != nil {
+	if err := cmp.Or(f.checkValues(), f.checkTransport(isLoopback), f.checkProducers(isExposed), f.checkReaders()); err != nil {
 		return plan, err
 	}
 	plan.address = address.String()
-	plan.config = registry.Config{
-		Authority: f.authority, RotateKey: f.rotateKey, Producers: f.producers, TokenHolders: f.tokenHolders, RequireLogin: f.requireLogin,
-		PublishRate: cmp.Or(f.publishRate, localPublishRate), ReadRate: cmp.Or(f.readRate, localReadRate),
-	}
-	if isExposed {
-		plan.config.PublishRate, plan.config.ReadRate = cmp.Or(f.publishRate, exposedPublishRate), cmp.Or(f.readRate, exposedReadRate)
+	if plan.config, err = f.config(isExposed); err != nil {
+		return plan, err
 	}
 	if plan.location, err = f.store.location(); err != nil {
-		return plan, err
+		return plan, inSetting("db", err)
 	}
-	if plan.proxies, err = parseProxies(f.proxies); err != nil {
-		return plan, err
+	plan.certificate, err = loadCertificate(f.tlsCert, f.tlsKey)
+	return plan, inSetting("tls-cert", err)
+}
+
+func (f *serveFlags) config(isExposed bool) (config registry.Config, err error) {
+	config = registry.Config{
+		Authority: f.authority, RotateKey: f.rotateKey, LogRequests: f.logRequests, Metrics: f.metricsListen != "",
+		Producers: f.producers, AnyoneMayPublish: len(f.producers) == 0, TokenHolders: f.tokenHolders,
+		RequireLogin: f.requireLogin, Readers: f.readers, AnyoneMayLogIn: f.open,
+		PublishRate: f.publishRate, ReadRate: f.readRate,
 	}
-	plan.certificate, err = f.certificate()
-	return plan, err
+	if !isExposed {
+		config.PublishRate, config.ReadRate = cmp.Or(f.publishRate, localPublishRate), cmp.Or(f.readRate, localReadRate)
+	}
+	if config.Groups, err = parseGroups(f.groups); err != nil {
+		return config, err
+	}
+	config.TrustedProxies, err = parseProxies(f.proxies)
+	return config, inSetting("trusted-proxy", err)
 }
 
 func (f *serveFlags) checkValues() error {
-	if err := cmp.Or(checkServeDIDs("--allow-producer", f.producers), checkServeDIDs("--token-holder", f.tokenHolders)); err != nil {
-		return err
-	}
-	if min(f.publishRate, f.readRate) < 0 || max(f.publishRate, f.readRate) > maxServeRate {
-		return fmt.Errorf("--publish-rate and --read-rate must be from 1 to %d", maxServeRate)
-	}
-	return acdp.CheckAuthority(f.authority)
+	return cmp.Or(
+		checkDIDs("allow-producer", f.producers), checkDIDs("token-holder", f.tokenHolders), checkDIDs("allow-reader", f.readers),
+		checkRate("publish-rate", f.publishRate), checkRate("read-rate", f.readRate),
+		inSetting("authority", acdp.CheckAuthority(f.authority)))
 }
 
-func checkServeDIDs(flag string, dids []string) error {
-	for _, id := range dids {
-		if !acdp.IsDID(id) {
-			return exit.WithFix(fmt.Errorf("%s: %q is not a DID", flag, id), "a producer prints its own with: kedge did")
-		}
+func checkDIDs(flag string, dids []string) error {
+	return inSetting(flag, cmdline.CheckDIDs(flag, dids...))
+}
+
+func checkRate(flag string, rate int) error {
+	if rate < 0 || rate > registry.MaxRate {
+		return inSetting(flag, fmt.Errorf("--%s must be from 1 to %d", flag, registry.MaxRate))
 	}
 	return nil
 }
@@ -127,13 +141,14 @@ func (f *serveFlags) checkTransport(isLoopback bool) error {
 	isEncrypted := f.tlsCert != "" || len(f.proxies) > 0
 	switch {
 	case (f.tlsCert == "") != (f.tlsKey == ""):
-		return errors.New("--tls-cert and --tls-key go together")
-	case f.authority != developmentAuthority && f.keyPath == "":
-		return exit.WithFix(fmt.Errorf("the authority %s needs a key", f.authority), "make one with kedge keygen -o FILE, and pass it as --key")
-	case f.authority != developmentAuthority && !isEncrypted:
-		return exit.WithFix(fmt.Errorf("the authority %s needs HTTPS", f.authority), fix)
+		return inSetting("tls-cert", errors.New("--tls-cert and --tls-key go together"))
+	case f.authority != registry.DefaultAuthority && f.keyPath == "":
+		return inSetting("authority", exit.WithFix(fmt.Errorf("the authority %s needs a key", f.authority),
+			"make one with kedge keygen -o FILE, and pass it as --key"))
+	case f.authority != registry.DefaultAuthority && !isEncrypted:
+		return inSetting("authority", exit.WithFix(fmt.Errorf("the authority %s needs HTTPS", f.authority), fix))
 	case !isLoopback && !isEncrypted:
-		return exit.WithFix(fmt.Errorf("listening on %s, beyond this machine, needs HTTPS", f.listen), fix)
+		return inSetting("listen", exit.WithFix(fmt.Errorf("listening on %s, beyond this machine, needs HTTPS", f.listen), fix))
 	}
 	return nil
 }
@@ -141,7 +156,7 @@ func (f *serveFlags) checkTransport(isLoopback bool) error {
 func (f *serveFlags) checkProducers(isExposed bool) error {
 	switch {
 	case f.open && len(f.producers) > 0:
-		return errors.New("--open and --allow-producer contradict each other")
+		return inSetting("open", errors.New("--open and --allow-producer contradict each other"))
 	case isExposed && !f.open && len(f.producers) == 0:
 		return exit.WithFix(errors.New("others can reach this registry, and records are permanent: say who may publish"),
 			"pass --allow-producer DID for each producer, or --open for anyone")
@@ -149,15 +164,51 @@ func (f *serveFlags) checkProducers(isExposed bool) error {
 	return nil
 }
 
-func (f *serveFlags) certificate() (*tls.Certificate, error) {
-	if f.tlsCert == "" {
+func (f *serveFlags) checkReaders() error {
+	switch {
+	case len(f.readers) > 0 && !f.requireLogin:
+		return inSetting("allow-reader", errors.New("--allow-reader needs --require-login: without it, anyone reads public records"))
+	case len(f.readers) > 0 && f.open:
+		return inSetting("open", errors.New("--open and --allow-reader contradict each other"))
+	case f.requireLogin && !f.open && len(f.producers)+len(f.tokenHolders)+len(f.readers) == 0:
+		return inSetting("require-login", exit.WithFix(errors.New("anyone can make a key and log in, so --require-login needs to know whom to admit"),
+			"pass --allow-reader, --allow-producer or --token-holder for each DID, or --open for anyone"))
+	}
+	return nil
+}
+
+func loadCertificate(chainPath, keyPath string) (*server.Certificate, error) {
+	if chainPath == "" {
 		return nil, nil
 	}
-	certificate, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+	loaded, err := tls.LoadX509KeyPair(chainPath, keyPath)
 	if err != nil {
 		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
-	return &certificate, nil
+	certificate := new(server.Certificate)
+	certificate.Store(&loaded)
+	return certificate, nil
+}
+
+// parseGroups reads GROUP=MEMBER pairs. A group without members ends in the sign.
+func parseGroups(pairs []string) (map[string][]string, error) {
+	groups := map[string][]string{}
+	for _, pair := range pairs {
+		group, member, isPair := strings.Cut(pair, "=")
+		if !isPair {
+			return nil, inSetting("group", fmt.Errorf("--group: %q is not of the form GROUP=MEMBER", pair))
+		}
+		members := groups[group]
+		if member != "" {
+			members = append(members, member)
+		}
+		groups[group] = members
+	}
+	_, err := rules.GroupsByMember(groups)
+	if fault, ok := errors.AsType[*rules.GroupError](err); ok {
+		return nil, inSetting("group "+fault.Group, err)
+	}
+	return groups, err
 }
 
 func parseProxies(texts []string) ([]netip.Prefix, error) {

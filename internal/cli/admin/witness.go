@@ -86,7 +86,7 @@ func runWitness(ctx context.Context, stdio *console.Console, user *identity.User
 		return err
 	}
 	defer listener.Close()
-	certificate, err := (&serveFlags{tlsCert: flags.tlsCert, tlsKey: flags.tlsKey}).certificate()
+	certificate, err := loadCertificate(flags.tlsCert, flags.tlsKey)
 	if err != nil {
 		return err
 	}
@@ -104,12 +104,24 @@ func runWitness(ctx context.Context, stdio *console.Console, user *identity.User
 	if err != nil {
 		return err
 	}
+	if !flags.behindProxy {
+		handler = server.RefuseForeignHosts(handler, hostsOf(signer.DID())...)
+	}
 
 	defer followRegistries(ctx, w, registries, flags.interval, log)()
 	if err := announceWitness(stdio, signer.DID(), listenerURL(listener, certificate), flags.folder); err != nil {
 		return err
 	}
 	return server.Serve(ctx, listener, certificate, handler, log)
+}
+
+// hostsOf returns the host of a did:web, and none for another DID.
+func hostsOf(id string) []string {
+	address, err := did.WebURL(id)
+	if err != nil {
+		return nil
+	}
+	return []string{address.Host}
 }
 
 func witnessedRegistries(conn *connection.Options, urls []string) ([]*client.Client, error) {

@@ -90,6 +90,7 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 	h.routeRead("/contexts/search", h.search)
 	h.routeRead("/anchors/{hash}", h.search)
 	h.routeRead("/copies/{hash}", h.copies)
+	h.routeRead("/keys/{fingerprint}/users", h.keyUsers)
 	h.routeRead("/log/checkpoint", h.checkpoint)
 	h.routeRead("/log/proof", h.proof)
 	h.routeRead("/log/entries", h.entries)
@@ -159,6 +160,11 @@ func (h *Handler) ServeHTTP(to http.ResponseWriter, r *http.Request) {
 			h.writeError(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
+	// A proxy may pass any name on, and makes the registry no secret of this machine's.
+	if len(h.proxies) == 0 && isForeignHost(r, h.registry.Authority()) {
+		h.writeError(w, r, errForeignHost)
+		return
+	}
 	escaped := r.URL.EscapedPath()
 	if strings.HasPrefix(escaped, unescapedIDPrefix) {
 		r = withEscapedID(r, escaped)

@@ -228,6 +228,9 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 	copies := "/copies/" + published.Get("registry_receipt").Get("content_hash").Text() + "?changed="
 	reg.Read(t, "", copies+"false&cursor="+reg.Read(t, "", copies+"false&limit=1").JSON.Get("next_cursor").Text())
 	reg.Read(t, "", copies+"maybe")
+	keyUsers := "/keys/" + author.PublicKey().Fingerprint() + "/users?cursor=&since=" + early
+	reg.Read(t, reg.LogIn(t, reg.Operator), keyUsers)
+	reg.Read(t, "", keyUsers)
 	noLineage := "/lineages/lin:" + hashOf("none")
 	for _, path := range []string{
 		testregistry.Path(id), testregistry.Path(id) + "/body", testregistry.Path(hidden), testregistry.Path(hidden) + "/body",

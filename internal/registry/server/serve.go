@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -18,9 +19,12 @@ const (
 	shutdownGrace  = 25 * time.Second
 )
 
+// A Certificate can be replaced while it is served. Open connections are not affected.
+type Certificate = atomic.Pointer[tls.Certificate]
+
 // Serve answers on a listener until ctx ends, and then lets the requests in
 // progress finish. With a certificate it speaks TLS. It closes the listener.
-func Serve(ctx context.Context, listener net.Listener, certificate *tls.Certificate, handler http.Handler, log *slog.Logger) error {
+func Serve(ctx context.Context, listener net.Listener, certificate *Certificate, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -38,7 +42,7 @@ func Serve(ctx context.Context, listener net.Listener, certificate *tls.Certific
 			failed <- server.Serve(listener)
 			return
 		}
-		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{*certificate}}
+		server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate.Load(), nil }}
 		failed <- server.ServeTLS(listener, "", "")
 	}()
 	select {

@@ -16,11 +16,11 @@ const Newest = math.MaxInt64
 // to give up half-way through an intersection, and this way the work is bounded
 // and the answer is the same on both.
 type Query struct {
-	Terms  []Term          // at least one; put those that are likely to be rare first
-	Below  int64           // only rows with a lower Seq
-	Keep   func(*Row) bool // a further filter; nil keeps all
-	Limit  int             // how many rows to find
-	Budget int             // about how many rows to examine
+	Terms  []Term                 // at least one; put those that are likely to be rare first
+	Below  int64                  // only rows with a lower Seq
+	Keep   func(*Row, Terms) bool // a further filter; nil keeps all
+	Limit  int                    // how many rows to find
+	Budget int                    // about how many rows to examine
 }
 
 // Found is the answer to a Query.
@@ -67,7 +67,7 @@ func (s *Store) scan(ctx context.Context, q *Query, driver Term, chunk int, foun
 		seen++
 		found.Below = row.Seq
 		q.Budget -= 1 + len(terms)/termBytesAsRow
-		if Terms(terms).hasAll(q.Terms) && (q.Keep == nil || q.Keep(&row)) {
+		if Terms(terms).hasAll(q.Terms) && (q.Keep == nil || q.Keep(&row, Terms(terms))) {
 			found.Rows = append(found.Rows, row)
 		}
 		if len(found.Rows) == q.Limit || q.Budget <= 0 {

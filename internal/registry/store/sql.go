@@ -155,7 +155,7 @@ var readQueries = []query{
 	selectByID, selectBySeqs, selectByIdempotency, selectByOneIdempotency, selectRangeWithoutBodies,
 	selectEvents, selectTreeHashes, selectPosted, selectDensity,
 	selectToken, selectTokens, selectLastParts,
-	selectCopies, selectChangedCopies, selectWithdrawn,
+	selectCopies, selectChangedCopies, selectWithdrawn, selectRevoked, selectRevocationsListed,
 }
 
 // scanQueries read the whole store.
@@ -165,4 +165,5 @@ var writeQueries = []query{
 	insertIdentity, lockHead, updateTreeSize, updateSealed, insertKey, updateCurrentKey,
 	markSuperseded, insertEvent, updateLifecycle, deleteExpiredNonces, insertNonce,
 	updateLogInstance, insertToken, deleteToken,
+	insertRevoked, deleteRevokedTokens, updateRevocationsListed,
 }

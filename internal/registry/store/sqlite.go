@@ -152,7 +152,7 @@ func (sqlite) blobs(list [][]byte) any {
 	})
 }
 
-// texts takes hashes, which JSON quotes as Go does.
+// texts takes hashes and DIDs, which JSON quotes as Go does.
 func (sqlite) texts(list []string) any { return jsonArray(list, strconv.AppendQuote) }
 
 func jsonArray[T any](list []T, appendItem func([]byte, T) []byte) string {

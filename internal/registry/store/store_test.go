@@ -173,7 +173,7 @@ func TestFindEqualsAScanWithinAnyBudget(t *testing.T) {
 			q := store.Query{
 				Terms: append(pick(), vocabulary[random.IntN(len(vocabulary))]), Below: store.Newest,
 				Limit: 1 + random.IntN(20), Budget: 1 + random.IntN(100),
-				Keep: func(row *store.Row) bool { examined++; return row.Seq%3 != 1 },
+				Keep: func(row *store.Row, _ store.Terms) bool { examined++; return row.Seq%3 != 1 },
 			}
 			var want, got []int64
 			for seq, set := range slices.Backward(sets) {

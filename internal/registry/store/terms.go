@@ -41,12 +41,12 @@ func (t Terms) len() int { return len(t) / termSize }
 
 func (t Terms) at(i int) Term { return Term(binary.BigEndian.Uint64(t[i*termSize:])) }
 
+// Has reports whether a term is in the set.
+func (t Terms) Has(term Term) bool {
+	i := sort.Search(t.len(), func(i int) bool { return t.at(i) >= term })
+	return i < t.len() && t.at(i) == term
+}
+
 func (t Terms) hasAll(wanted []Term) bool {
-	for _, term := range wanted {
-		i := sort.Search(t.len(), func(i int) bool { return t.at(i) >= term })
-		if i == t.len() || t.at(i) != term {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(wanted, func(term Term) bool { return !t.Has(term) })
 }

@@ -11,16 +11,22 @@ type Token struct {
 	Name      string
 	CreatedAt int64
 	ExpiresAt sql.NullInt64
+	// KeyFingerprint names the key of the login that asked for it, if that was noted.
+	KeyFingerprint string
 }
 
 const (
-	selectToken  query = `SELECT reader, name, created_at, expires_at FROM static_tokens WHERE hash = $1`
-	selectTokens query = `SELECT reader, name, created_at, expires_at FROM static_tokens WHERE reader = $1 ORDER BY name`
-	insertToken  query = `INSERT INTO static_tokens (hash, reader, name, created_at, expires_at) VALUES ($1, $2, $3, $4, $5)`
+	tokenColumns = `reader, name, created_at, expires_at, key_fingerprint`
+
+	selectToken  query = `SELECT ` + tokenColumns + ` FROM static_tokens WHERE hash = $1`
+	selectTokens query = `SELECT ` + tokenColumns + ` FROM static_tokens WHERE reader = $1 ORDER BY name`
+	insertToken  query = `INSERT INTO static_tokens (hash, ` + tokenColumns + `) VALUES ($1, $2, $3, $4, $5, $6)`
 	deleteToken  query = `DELETE FROM static_tokens WHERE reader = $1 AND name = $2`
 )
 
-func (t *Token) targets() []any { return []any{&t.Reader, &t.Name, &t.CreatedAt, &t.ExpiresAt} }
+func (t *Token) targets() []any {
+	return []any{&t.Reader, &t.Name, &t.CreatedAt, &t.ExpiresAt, &t.KeyFingerprint}
+}
 
 // Token returns the token with a hash, or ErrNotFound.
 func (r reader) Token(ctx context.Context, hash []byte) (Token, error) {
@@ -37,7 +43,7 @@ func (r reader) Tokens(ctx context.Context, did string) ([]Token, error) {
 
 // AddToken keeps a token under its hash.
 func (tx *Tx) AddToken(ctx context.Context, hash []byte, token Token) error {
-	_, err := tx.exec(ctx, insertToken, hash, token.Reader, token.Name, token.CreatedAt, nullable(token.ExpiresAt))
+	_, err := tx.exec(ctx, insertToken, hash, token.Reader, token.Name, token.CreatedAt, nullable(token.ExpiresAt), token.KeyFingerprint)
 	return err
 }
 

@@ -36,7 +36,9 @@ type Options struct {
 
 	Resolver                did.Resolver
 	Producers, TokenHolders []string
-	RequireLogin            bool
+	Readers                 []string
+	Groups                  map[string][]string
+	RequireLogin            bool // without a list of any kind, it admits everyone
 	PublishRate, ReadRate   int
 	TrustedProxies          []netip.Prefix
 
@@ -105,11 +107,19 @@ func Start(t testing.TB, options Options) *Registry {
 	return r
 }
 
+// Access returns the part of the options that a running registry can change.
+func (o Options) Access() registry.Access {
+	return registry.Access{
+		Producers: o.Producers, TokenHolders: o.TokenHolders, Readers: o.Readers, Groups: o.Groups,
+		AnyReader: len(o.Producers)+len(o.TokenHolders)+len(o.Readers) == 0,
+	}
+}
+
 func (o Options) rules() registry.Config {
 	return registry.Config{
 		Authority: o.Authority, Key: o.Key, RotateKey: o.RotateKey, Now: o.Now,
-		Resolver: o.Resolver, Producers: o.Producers, RequireLogin: o.RequireLogin,
-		PublishRate: o.PublishRate, ReadRate: o.ReadRate, TokenHolders: o.TokenHolders, OnCommit: o.OnCommit,
+		Resolver: o.Resolver, Access: o.Access(), RequireLogin: o.RequireLogin,
+		PublishRate: o.PublishRate, ReadRate: o.ReadRate, OnCommit: o.OnCommit,
 		BatchSize: o.BatchSize, QueueSize: o.QueueSize, ScanBudget: o.ScanBudget,
 	}
 }

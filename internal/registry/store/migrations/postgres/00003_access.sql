@@ -8,3 +8,9 @@ ALTER TABLE records ADD COLUMN changed_content text;
 UPDATE records SET changed_content = (SELECT content_hash FROM bodies WHERE bodies.seq = records.seq)
     WHERE superseded OR event_count > 0;
 CREATE INDEX records_changed ON records (changed_content, seq) WHERE changed_content IS NOT NULL;
+
+CREATE TABLE revoked_keys (entry text PRIMARY KEY);
+ALTER TABLE registry ADD COLUMN revocations_listed boolean NOT NULL DEFAULT FALSE;
+
+ALTER TABLE events ADD COLUMN key_fingerprint text NOT NULL DEFAULT '';
+ALTER TABLE static_tokens ADD COLUMN key_fingerprint text NOT NULL DEFAULT '';

@@ -13,3 +13,13 @@ ALTER TABLE records ADD COLUMN changed_content TEXT;
 UPDATE records SET changed_content = (SELECT content_hash FROM bodies WHERE bodies.seq = records.seq)
     WHERE superseded OR event_count > 0;
 CREATE INDEX records_changed ON records (changed_content) WHERE changed_content IS NOT NULL;
+
+-- The keys that may do nothing more. An entry is a fingerprint, alone for every DID, or
+-- followed by a space and the one DID that it is revoked for.
+CREATE TABLE revoked_keys (entry TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+-- A node lists the revocations of an upgraded or restored store when it starts.
+ALTER TABLE registry ADD COLUMN revocations_listed INTEGER NOT NULL DEFAULT FALSE;
+
+-- The key that signed the event, or that logged in to get the token. It is empty where nobody noted it.
+ALTER TABLE events ADD COLUMN key_fingerprint TEXT NOT NULL DEFAULT '';
+ALTER TABLE static_tokens ADD COLUMN key_fingerprint TEXT NOT NULL DEFAULT '';

@@ -1,0 +1,79 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/registry/store"
+)
+
+// From the commit of a revocation on, its key can neither write nor log in, and its
+// tokens are void. Every check asks the store, so that holds at once on every node.
+
+var errRevokedKey = acdp.Errorf(acdp.KeyNotAuthorized, "the signing key is revoked: sign with another")
+
+// A revocationBody is a revocation on its way in, or one that is stored.
+type revocationBody interface {
+	Agent() string
+	Metadata() canon.Value
+}
+
+// revokedBy returns whose key a revocation names. A producer speaks only for itself, or
+// anyone could lock out anyone. The operator speaks for every DID, or a thief would
+// only have to take a new one.
+func revokedBy(revocation revocationBody, registryDID string) (signer store.Signer, forEveryDID bool) {
+	metadata := revocation.Metadata()
+	signer = store.Signer{Fingerprint: metadata.Get("revoked_key_fingerprint").Text(), DID: revocation.Agent()}
+	if revocation.Agent() == registryDID {
+		signer.DID, forEveryDID = metadata.Get("revoked_key_controller").Text(), true
+	}
+	return signer, forEveryDID
+}
+
+func (r *Registry) applyRevocation(ctx context.Context, tx *store.Tx, revocation revocationBody) error {
+	signer, forEveryDID := revokedBy(revocation, r.DID())
+	return tx.Revoke(ctx, signer, forEveryDID)
+}
+
+func signerOf(record *acdp.Record) store.Signer {
+	return store.Signer{Fingerprint: record.Key().Key.Fingerprint(), DID: record.Agent()}
+}
+
+// A revokedList is a store or a transaction.
+type revokedList interface {
+	Revoked(ctx context.Context, signers ...store.Signer) ([]store.Signer, error)
+}
+
+// refuseRevoked returns refusal if the signer's key is revoked.
+func refuseRevoked(ctx context.Context, list revokedList, signer store.Signer, refusal error) error {
+	revoked, err := list.Revoked(ctx, signer)
+	if err == nil && len(revoked) > 0 {
+		return refusal
+	}
+	return err
+}
+
+// listRevocations applies the revocations of a store that was upgraded or restored.
+// Nodes that start together may all do so.
+func (r *Registry) listRevocations(ctx context.Context) error {
+	if listed, err := r.store.RevocationsListed(ctx); err != nil || listed {
+		return err
+	}
+	rows, err := r.store.All(ctx, r.secrets.terms.term(scopePublic, fieldType, acdp.TypeKeyRevocation))
+	if err != nil {
+		return err
+	}
+	return r.store.Update(ctx, func(tx *store.Tx) error {
+		for _, row := range rows {
+			revocation, err := r.loadBody(ctx, row.Seq)
+			if err == nil {
+				err = r.applyRevocation(ctx, tx, revocation)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return tx.SetRevocationsListed(ctx)
+	})
+}
