@@ -143,6 +143,11 @@ func (d *Document) whyUnusable(fragment string) error {
 			return fmt.Errorf("in the DID document: %w", err)
 		}
 	}
+	for _, method := range d.root().Get("assertionMethod").Elements() {
+		if fragmentOf(method) == fragment {
+			return errors.New("the DID document has this key only inside assertionMethod, and ACDP looks for it in verificationMethod")
+		}
+	}
 	return errors.New("the DID document has no verification method with this key id")
 }
 

@@ -3,6 +3,7 @@ package did
 import (
 	"encoding/base64"
 	"errors"
+	"fmt"
 
 	"github.com/kedge-acdp/kedge/canon"
 )
@@ -17,12 +18,22 @@ func methodKey(method canon.Value) (key PublicKey, err error) {
 	case multibase.Kind() == canon.String:
 		key, err = parseMultibase(multibase.Text())
 	default:
-		err = errors.New("the key has neither publicKeyJwk nor publicKeyMultibase")
+		err = missingKey(method)
 	}
 	if err == nil && !typeFits(method.Get("type").Text(), key.algorithm) {
 		return PublicKey{}, ErrKeyType
 	}
 	return key, err
+}
+
+// missingKey names the older forms of a key, which RFC-ACDP-0001 §5.11 leaves out.
+func missingKey(method canon.Value) error {
+	for _, member := range []string{"publicKeyBase58", "publicKeyHex", "publicKeyPem", "publicKeyBase64"} {
+		if method.Get(member).Kind() == canon.String {
+			return fmt.Errorf("the key is in %s, and ACDP allows only publicKeyJwk and publicKeyMultibase; kedge did --document writes it so", member)
+		}
+	}
+	return errors.New("the key has neither publicKeyJwk nor publicKeyMultibase")
 }
 
 func typeFits(methodType string, algorithm Algorithm) bool {

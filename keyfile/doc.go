@@ -19,7 +19,7 @@
 // # Other uses
 //
 // [Read] gives a key's public half without a passphrase, and [File.Unlock] the
-// crypto.Signer that a registry needs. [Create] saves a new key, and never
+// crypto.Signer that a registry needs. [Parse] reads a key from memory. [Create] saves a new key, and never
 // overwrites a file.
 //
 // # Compatibility

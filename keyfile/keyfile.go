@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 
@@ -27,35 +28,22 @@ type File struct {
 	sshKey    ssh.PublicKey
 }
 
-// Read reads an OpenSSH private key, its .pub file, or an unencrypted PEM key.
-// No error shows any of the file's content.
+// Read reads an OpenSSH private key, its .pub file, or an unencrypted PEM key. For
+// another format, the error gives the command that converts it. No error shows any
+// of the file's content.
 func Read(path string) (*File, error) {
+	if isKey(path) {
+		return nil, errors.New(`a key was given in place of its file's name; pass it like this: printenv VARIABLE | kedge --key - ...`)
+	}
 	text, err := textfile.ReadSmall(path)
 	if err != nil {
 		return nil, err
 	}
-	file, err := parse(text)
+	file, err := Parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return file, nil
-}
-
-func parse(text []byte) (*File, error) {
-	raw, err := ssh.ParseRawPrivateKey(text)
-	if err == nil {
-		return fromPrivate(raw)
-	}
-	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
-		if locked.PublicKey == nil {
-			return nil, errors.New("the key is encrypted in an old format; ssh-keygen -p converts it")
-		}
-		return fromPublic(locked.PublicKey, text)
-	}
-	if public, _, _, _, err := ssh.ParseAuthorizedKey(text); err == nil {
-		return fromPublic(public, nil)
-	}
-	return nil, errors.New("not an OpenSSH key file, or a damaged one")
 }
 
 func fromPrivate(raw any) (*File, error) {
@@ -100,6 +88,9 @@ func (f *File) decrypt(passphrase []byte) (crypto.Signer, error) {
 	raw, err := ssh.ParseRawPrivateKeyWithPassphrase(f.encrypted, passphrase)
 	if errors.Is(err, x509.IncorrectPasswordError) {
 		return nil, ErrPassphrase
+	}
+	if err != nil && strings.Contains(err.Error(), "unknown cipher") {
+		return nil, errors.New("the key's cipher is not supported; ssh-add FILE lets ssh-agent sign, and this converts it: ssh-keygen -p -Z aes256-ctr -f FILE")
 	}
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func (u *User) unlockSigner(mayPrompt bool) (*did.Signer, error) {
 	if u.signer != nil {
 		return u.signer, nil
 	}
-	file, err := ReadKeyFile(u.KeyPath())
+	file, err := u.ReadKeyFile(u.KeyPath())
 	if err != nil {
 		return nil, err
 	}
@@ -98,15 +98,23 @@ func (u *User) unlockSigner(mayPrompt bool) (*did.Signer, error) {
 
 // LoadKey returns the key of a registry or a witness, which name themselves.
 func (u *User) LoadKey(path string) (crypto.Signer, error) {
-	file, err := ReadKeyFile(path)
+	file, err := u.ReadKeyFile(path)
 	if err != nil {
 		return nil, err
 	}
 	return u.unlockKey(path, file, u.console.CanPrompt())
 }
 
-// ReadKeyFile reads a key file without unlocking it.
-func ReadKeyFile(path string) (*keyfile.File, error) {
+// ReadKeyFile reads a key file without unlocking it. The path "-" is standard input.
+func (u *User) ReadKeyFile(path string) (*keyfile.File, error) {
+	if path == "-" {
+		text, err := u.console.ReadText(path)
+		if err != nil {
+			return nil, err
+		}
+		file, err := keyfile.Parse(text)
+		return file, exit.InFile(path, err)
+	}
 	file, err := keyfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, exit.WithFix(fmt.Errorf("%w at %s: %w", ErrNoKey, path, fs.ErrNotExist), "make one with kedge keygen, or name another with --key FILE")
@@ -120,7 +128,7 @@ func (u *User) unlockKey(path string, file *keyfile.File, mayPrompt bool) (key c
 	}
 	var passphrase []byte
 	if file.Encrypted() && u.passphrasePath != "" {
-		if passphrase, err = readPassphraseFile(u.passphrasePath); err != nil {
+		if passphrase, err = u.readPassphraseFile(); err != nil {
 			return nil, err
 		}
 	}

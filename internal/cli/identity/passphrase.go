@@ -21,8 +21,12 @@ import (
 
 const passphraseAttempts = 3
 
-func readPassphraseFile(path string) ([]byte, error) {
-	text, err := textfile.ReadSmall(path)
+func (u *User) readPassphraseFile() ([]byte, error) {
+	path, read := u.passphrasePath, textfile.ReadSmall
+	if path == "-" {
+		read = u.console.ReadText
+	}
+	text, err := read(path)
 	if err != nil {
 		return nil, fmt.Errorf("--passphrase-file: %w", err)
 	}
@@ -117,7 +121,7 @@ func (u *User) NewKeyPassphrase(none bool) ([]byte, error) {
 	case none:
 		return nil, nil
 	case u.passphrasePath != "":
-		return readPassphraseFile(u.passphrasePath)
+		return u.readPassphraseFile()
 	case u.console.CanPrompt():
 		return promptNewPassphrase()
 	}

@@ -183,7 +183,7 @@ func (i *installer) announceGuardKey() error {
 	if err := makeGuardKey(); err != nil {
 		return err
 	}
-	key, err := identity.ReadKeyFile(userfile.GuardKeyPath())
+	key, err := i.user.ReadKeyFile(userfile.GuardKeyPath())
 	if err == nil {
 		i.stdio.Stderr.Line("Your guards sign as %s, with the key %s.", key.Public.DID(), terminal.Safe(userfile.GuardKeyPath()))
 	}

@@ -37,7 +37,7 @@ func (i *installer) givenOptions() (options mcpconfig.Options, err error) {
 		}
 		for _, value := range valuesOf(flag) {
 			if isFile && value == "-" {
-				err = fmt.Errorf("--%s needs a file, since a guard's standard input is its client", flag.Name)
+				err = errStandardInput(flag.Name)
 			} else if isFile {
 				value, _ = filepath.Abs(value) // the configuration's path was made absolute in the same way
 			}

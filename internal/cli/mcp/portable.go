@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,7 +48,9 @@ func (f *portableFlags) apply(flags *pflag.FlagSet, name string) error {
 		}
 	}
 	for _, name := range fileFlags {
-		if value := flags.Lookup(name).Value; value.String() != "" && value.String() != "-" {
+		if value := flags.Lookup(name).Value; value.String() == "-" {
+			return errStandardInput(name)
+		} else if value.String() != "" {
 			err = errors.Join(err, value.Set(mcpconfig.Resolve(folder, value.String())))
 		}
 	}
@@ -63,6 +66,10 @@ func (f *portableFlags) apply(flags *pflag.FlagSet, name string) error {
 		}
 	}
 	return useGuardKey(flags)
+}
+
+func errStandardInput(flag string) error {
+	return fmt.Errorf("--%s needs a file, since a guard's standard input is its client", flag)
 }
 
 // useGuardKey makes the guards' own key the one that signs.

@@ -56,7 +56,7 @@ func printDID(stdio *console.Console, user *identity.User, flags didFlags) error
 	if !flags.document && (flags.previous != "" || len(flags.also)+len(flags.retired)+len(flags.drop) > 0) {
 		return errors.New("--previous, --also, --retired and --drop need --document")
 	}
-	file, err := identity.ReadKeyFile(user.KeyPath())
+	file, err := user.ReadKeyFile(user.KeyPath())
 	if err != nil {
 		return err
 	}
