@@ -86,3 +86,19 @@ func (f Frame) Only(messages []Message) Frame {
 	f.Messages = messages
 	return f
 }
+
+// WithID returns a response as the answer to the request with this id.
+func (m Message) WithID(id canon.Value) Message {
+	if Key(m.ID) == Key(id) {
+		return m
+	}
+	var text []byte
+	if m.ID.Exists() {
+		text = Replace(m.Value, m.ID, id.Raw())
+	} else {
+		text = WithMember(m.Value, "id", id.Raw())
+	}
+	value, _ := canon.Parse(text) // both parts have been parsed
+	m, _ = ParseMessage(value)
+	return m
+}

@@ -2,10 +2,11 @@ package mcp
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/jsonrpc"
@@ -45,6 +46,10 @@ type Frame struct {
 	Line     []byte // ends in a newline
 	Messages []Message
 	batch    bool
+
+	// Reconsider, if the sender sets it, is called where the frame met an expired
+	// session, in place of sending it again in the new one.
+	Reconsider func()
 }
 
 // A Message is a request, a notification or a response.
@@ -71,14 +76,23 @@ func Key(id canon.Value) string {
 	return string(key)
 }
 
-// Parse reads a line, and refuses one that two parsers could read differently.
+// Answered returns the key in pending of the request that an answer's id names.
+// As in the official clients, "1" answers 1.
+func Answered[T any](pending map[string]T, id canon.Value) string {
+	key := Key(id)
+	if _, ok := pending[key]; !ok && id.Kind() == canon.String {
+		return id.Text()
+	}
+	return key
+}
+
+func isID(id canon.Value) bool { return id.Kind() == canon.String || id.Kind() == canon.Number }
+
+// Parse reads a line, and refuses one whose meaning two parsers could read
+// differently. The text of arguments and results may hold half an emoji.
 func Parse(line []byte) (Frame, error) {
 	root, err := canon.Parse(line)
 	if err != nil {
-		return Frame{}, err
-	}
-	// A lone surrogate or a number past the range of a double has no canonical form.
-	if _, err := root.Sum(canon.RFC8785, nil); err != nil {
 		return Frame{}, err
 	}
 	// To JSON it is white space, but Python ends a line there.
@@ -100,49 +114,48 @@ func Parse(line []byte) (Frame, error) {
 	return frame, nil
 }
 
-var judgedMethods = []string{MethodInitialize, MethodDiscover, MethodListTools, MethodCallTool, MethodListPrompts, MethodGetPrompt, MethodListTemplates}
+var (
+	identifierNames = []string{"id", "method", "name", "cursor", "nextCursor", "taskId", "resultType"}
+	judgedMethods   = []string{MethodInitialize, MethodDiscover, MethodListTools, MethodCallTool, MethodListPrompts, MethodGetPrompt, MethodListTemplates}
+)
 
 // ParseMessage is Parse for one message that is already parsed as JSON.
 func ParseMessage(value canon.Value) (Message, error) {
 	method := value.Get("method")
 	m := Message{Value: value, Method: method.Text(), ID: value.Get("id"), Params: value.Get("params"), Result: value.Get("result")}
-	if err := errors.Join(jsonrpc.CheckMessage(value), jsonrpc.CheckSpelling(m.Method, judgedMethods...)); err != nil {
+	if err := errors.Join(
+		jsonrpc.CheckMessage(value), jsonrpc.CheckSpelling(m.Method, judgedMethods...),
+		checkIdentifiers(value), checkIdentifiers(m.Params), checkIdentifiers(m.Result),
+	); err != nil {
 		return m, err
 	}
 	isResponse := m.Result.Exists() || value.Get("error").Exists()
-	hasID := m.ID.Kind() == canon.String || m.ID.Kind() == canon.Number
 	switch {
 	case method.Exists() && isResponse:
 		return m, errors.New("a message is both a request and a response")
 	case m.Method == "" && !isResponse:
 		return m, errors.New("not a JSON-RPC message")
-	case !hasID && (m.IsRequest() || m.Result.Exists()):
+	case !isID(m.ID) && (m.IsRequest() || m.Result.Exists()):
 		return m, errors.New("the id is not a string or a number")
 	}
 	return m, nil
 }
 
-// A Guess is what a lenient parser makes of a refused message. It serves only
-// to tell whoever waits for that message that it will not come.
-type Guess struct {
-	ID        canon.Value
-	IsRequest bool
-}
-
-// GuessIDs returns a Guess for each message in line that seems to have an id.
-func GuessIDs(line []byte) []Guess {
-	if !bytes.HasPrefix(bytes.TrimSpace(line), []byte("[")) {
-		line = fmt.Appendf(nil, "[%s]", line)
-	}
-	var messages []struct{ ID, Method json.RawMessage }
-	_ = json.Unmarshal(line, &messages)
-	var guesses []Guess
-	for _, message := range messages {
-		if id, _ := canon.Parse(message.ID); id.Kind() == canon.String || id.Kind() == canon.Number {
-			guesses = append(guesses, Guess{id, message.Method != nil})
+// checkIdentifiers refuses a lone surrogate, which some parsers drop, and a number
+// past the range of a double, where either would decide what a message means.
+func checkIdentifiers(object canon.Value) error {
+	for name, value := range object.Members() {
+		if !utf8.ValidString(name) {
+			return errors.New("a member's name has a lone surrogate")
+		}
+		if !slices.Contains(identifierNames, name) {
+			continue
+		}
+		if _, err := value.Sum(canon.RFC8785, nil); err != nil {
+			return err
 		}
 	}
-	return guesses
+	return nil
 }
 
 // JSON-RPC's error codes.

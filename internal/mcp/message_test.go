@@ -14,22 +14,24 @@ import (
 )
 
 var ambiguous = map[string]string{
-	`{"id":1,"method":"ping","method":"tools/call"}`:                       "duplicate",
-	`{"id":1,"method":"tools/call","params":{"name":"a","n\u0061me":"b"}}`: "duplicate",
-	`{"id":1,"method":"ping","Method":"tools/call"}`:                       `"Method" could be taken for "method"`,
-	`{"id":1,"method":"tools/call","params":{"name":"a","NAME":"b"}}`:      `"NAME" could be taken for "name"`,
-	`{"id":1,"result":{"tools":[],"toolſ":[{}]}}`:                          `could be taken for "tools"`,
-	`{"id":1,"method":"Tools/Call"}`:                                       `could be taken for "tools/call"`,
-	`{"id":1,"method":"ping","result":{}}`:                                 "both a request and a response",
-	`{"id":null,"method":"tools/call"}`:                                    "id is not",
-	`{"id":[1],"result":{}}`:                                               "id is not",
-	`{"id":1,"method":["tools/call"]}`:                                     "not a JSON-RPC message",
-	`{"id":1,"method":"tools/call\ud800"}`:                                 "surrogate",
-	`{"id":1e999,"method":"ping"}`:                                         "double",
-	"{\"id\":1,\"method\":\"tools/\xffcall\"}":                             "UTF-8",
-	"{\"method\":\"x\",\"a\":\r{\"id\":1,\"method\":\"tools/call\"}\r}":    "carriage return",
-	`{"method":"x"} {"id":1,"method":"tools/call"}`:                        "",
-	`[[{"id":1,"method":"tools/call"}]]`:                                   "not a JSON-RPC message",
+	`{"id":1,"method":"ping","method":"tools/call"}`:                        "duplicate",
+	`{"id":1,"method":"tools/call","params":{"name":"a","n\u0061me":"b"}}`:  "duplicate",
+	`{"id":1,"method":"ping","Method":"tools/call"}`:                        `"Method" could be taken for "method"`,
+	`{"id":1,"method":"tools/call","params":{"name":"a","NAME":"b"}}`:       `"NAME" could be taken for "name"`,
+	`{"id":1,"result":{"tools":[],"toolſ":[{}]}}`:                           `could be taken for "tools"`,
+	`{"id":1,"method":"Tools/Call"}`:                                        `could be taken for "tools/call"`,
+	`{"id":1,"method":"ping","result":{}}`:                                  "both a request and a response",
+	`{"id":null,"method":"tools/call"}`:                                     "id is not",
+	`{"id":[1],"result":{}}`:                                                "id is not",
+	`{"id":1,"method":["tools/call"]}`:                                      "not a JSON-RPC message",
+	`{"id":1,"method":"tools/call\ud800"}`:                                  "surrogate",
+	`{"id":1,"method":"tools/call","params":{"name":"a\ud800"}}`:            "surrogate",
+	`{"id":1,"method":"tools/call","params":{"name":"a","name\ud800":"b"}}`: "surrogate",
+	`{"id":1e999,"method":"ping"}`:                                          "double",
+	"{\"id\":1,\"method\":\"tools/\xffcall\"}":                              "UTF-8",
+	"{\"method\":\"x\",\"a\":\r{\"id\":1,\"method\":\"tools/call\"}\r}":     "carriage return",
+	`{"method":"x"} {"id":1,"method":"tools/call"}`:                         "",
+	`[[{"id":1,"method":"tools/call"}]]`:                                    "not a JSON-RPC message",
 }
 
 func TestParseRefusesWhatParsersReadDifferently(t *testing.T) {
@@ -46,6 +48,8 @@ func TestParseAcceptsWhatPeersSend(t *testing.T) {
 		`{"id":null,"error":{"code":-32700,"message":"parse error"}}`,
 		`{"id":"a","result":{},"error":null}`,
 		`{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"Name":1,"name":9007199254740993}}}`,
+		`{"id":1,"result":{"content":[{"text":"cut\ud83c"}],"structuredContent":{"n":1e999}}}`,
+		`{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"text":"cut\ud83c"}}}`,
 		`[{"id":1,"method":"ping"},{"method":"notifications/initialized"}]`,
 	} {
 		if _, err := Parse([]byte(line)); err != nil {
@@ -126,5 +130,55 @@ func TestPublicCommand(t *testing.T) {
 		"postgres://me:*@db/x?sslmode=off&apikey=* --path /srv --no-auth --port 80"
 	if got := strings.ReplaceAll(strings.Join(Target{Command: command}.PublicCommand(), " "), Redacted, "*"); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestGuessesInLinesThatAreNoMessages(t *testing.T) {
+	for line, want := range map[string]string{
+		`{"jsonrpc": "2.0", "id": 7, "result": {"rows": [{"id": 8, "mean": NaN}]}}`: "7",
+		`{"result":{"rows":[{"id":8}],"mean":NaN},"jsonrpc":"2.0","id":"a"}`:        `"a"`,
+		`{"id":7,"result":Infinity,"jsonrpc":"2.0"}`:                                "7",
+		`{"jsonrpc":"2.0","result":NaN,"id":7}`:                                     "7",
+		`{"jsonrpc":"2.0","id":7,"result":{"text":"cut`:                             "7",
+		`{"jsonrpc":"2.0","id":7,"result":{}}{"jsonrpc":"2.0","id":8,"result":{}}`:  "7 8",
+		`{"jsonrpc":"2.0","id":7,"method":"tools/call","params":NaN}`:               "7 request",
+		`Working...{"jsonrpc":"2.0","id":7,"result":{}}`:                            "7 later",
+		`second line"},"jsonrpc":"2.0","id":7}`:                                     "7 later",
+		`Received {"jsonrpc":"2.0","id":7,"method":"tools/call"}`:                   "",
+		`{"level":"info","id":7}`:                                                   "",
+		`Fetched {"id":7}`:                                                          "",
+	} {
+		var got []string
+		for _, guess := range GuessIDs([]byte(line + "\n")) {
+			got = append(got, string(guess.ID.Raw()))
+			if guess.IsRequest {
+				got = append(got, "request")
+			}
+			if guess.Wait > 0 {
+				got = append(got, "later")
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestHeaderParameters(t *testing.T) {
+	const marked = `{"type":"string","x-mcp-header":"Region"}`
+	for properties, want := range map[string]string{
+		`"a":` + marked + `,"b":{"properties":{"c":{"type":"integer","x-mcp-header":"C"}}}`: "",
+		`"x-mcp-header":{"type":"string"},"a":{"default":{"x-mcp-header":"A"}}`:             "",
+		`"a":{"type":"string","x-mcp-header":""}`:                                           "no header name",
+		`"a":{"type":"string","x-mcp-header":"A\r\nB"}`:                                     "no header name",
+		`"a":` + marked + `,"b":{"type":"string","x-mcp-header":"REGION"}`:                  "two parameters",
+		`"a":{"type":"number","x-mcp-header":"A"}`:                                          "no string, integer or boolean",
+		`"a":{"items":` + marked + `}`:                                                      "no chain",
+		`"a":{"anyOf":[` + marked + `]}`:                                                    "no chain",
+	} {
+		schema, _ := canon.Parse([]byte(`{"properties":{` + properties + `}}`))
+		if err := CheckHeaderParameters(schema); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", properties, err, want)
+		}
 	}
 }

@@ -6,6 +6,8 @@ package mcp
 import (
 	"errors"
 	"net/http"
+	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -32,6 +34,15 @@ type Target struct {
 	LoginFolder   string // where OAuth tokens are kept; with "" there are none
 }
 
+// Address parses URL. Its error does not repeat it, since it may hold a key.
+func (t Target) Address() (*url.URL, error) {
+	address, err := url.Parse(t.URL)
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+		return nil, errors.New("the server's URL must start with http:// or https:// and name a host")
+	}
+	return address, nil
+}
+
 // A Transport is a way to speak MCP over HTTP.
 type Transport string
 
@@ -46,15 +57,23 @@ const (
 type OAuth struct {
 	// ClientID names a client that is registered already, or is the URL of a
 	// client ID metadata document.
-	ClientID     string
-	ClientSecret string
-	Scopes       []string // in place of those that the server asks for
-	RedirectURL  string   // on loopback; by default a free port
-	MetadataURL  string   // of the authorization server, in place of discovery
+	ClientID     string   `json:"clientId,omitempty"`
+	ClientSecret string   `json:"clientSecret,omitempty"`
+	Scopes       []string `json:"scopes,omitempty"`      // in place of those that the server asks for
+	RedirectURL  string   `json:"redirectUrl,omitempty"` // on loopback; by default a free port
+	MetadataURL  string   `json:"metadataUrl,omitempty"` // of the authorization server, in place of discovery
 
 	// ClientCredentials logs in as the client itself, with no user and no browser.
-	ClientCredentials bool
-	KeyFile           string // a PEM key with which the client signs, in place of a secret
+	ClientCredentials bool   `json:"clientCredentials,omitempty"`
+	KeyFile           string `json:"keyFile,omitempty"` // a PEM key with which the client signs, in place of a secret
+}
+
+// IsZero reports whether nothing is set.
+func (o OAuth) IsZero() bool {
+	if len(o.Scopes) == 0 {
+		o.Scopes = nil
+	}
+	return reflect.ValueOf(o).IsZero()
 }
 
 // Check refuses settings that contradict each other.
@@ -69,20 +88,6 @@ func (o OAuth) Check() error {
 		return errors.New("client credentials need a client's id, and its secret or key")
 	}
 	return nil
-}
-
-// A Conn carries messages to and from one server.
-type Conn interface {
-	// Send is safe for concurrent use. A request that cannot be delivered either
-	// fails here or is answered with an error through Receive.
-	Send(Frame) error
-	// Receive returns the server's next line, which ends in a newline. After an
-	// orderly end the error is io.EOF.
-	Receive() ([]byte, error)
-	// CloseSend tells the server that no more messages follow.
-	CloseSend()
-	// Close ends the connection, and every process that it started.
-	Close()
 }
 
 // Environment returns what a command of the target gets in place of inherited.

@@ -22,7 +22,7 @@ func (g *guard) fromClient(line []byte) {
 	defer g.admitting.Unlock()
 	g.mu.Lock()
 	listing := g.tools.listing
-	if i := slices.IndexFunc(frame.Messages, isCall); i >= 0 && (g.held.releasing || !listing.covers(frame.Messages[i], g.Now())) {
+	if i := slices.IndexFunc(frame.Messages, isCall); i >= 0 && (g.held.releasing || !listing.covers(frame.Messages[i], g.Now(), g.gaps())) {
 		if g.hold(frame) {
 			g.mu.Unlock()
 			return
@@ -65,21 +65,27 @@ func (g *guard) answerServer(line []byte) {
 type verdict struct {
 	frame    mcp.Frame
 	admitted []mcp.Message
-	refusals []error // for each message; nil if none is refused
+	refusals []error
+	answers  [][]byte // for each message, if the guard answers the frame by itself
 }
 
 // admit judges a frame, and enters its requests as in flight. It needs mu.
 func (g *guard) admit(frame mcp.Frame, listing *listing) verdict {
-	v := verdict{frame: frame}
+	v := verdict{frame: frame, answers: make([][]byte, len(frame.Messages))}
 	for i, message := range frame.Messages {
-		if err := g.admitMessage(&message, listing); err == nil {
+		err := g.admitMessage(&message, listing)
+		if err == nil {
 			v.admitted = append(v.admitted, message)
-		} else {
-			if v.refusals == nil {
-				v.refusals = make([]error, len(frame.Messages))
-			}
-			v.refusals[i] = err
+			continue
 		}
+		v.refusals = append(v.refusals, err)
+		if message.IsRequest() {
+			v.answers[i] = refusal(message, mcp.CodeInvalidParams, err)
+		}
+	}
+	if v.refusals != nil && slices.ContainsFunc(v.admitted, mcp.Message.IsRequest) {
+		g.answerTogether(v.admitted, v.answers)
+		v.answers = nil
 	}
 	return v
 }
@@ -88,7 +94,9 @@ func (g *guard) admitMessage(message *mcp.Message, listing *listing) (err error)
 	switch {
 	case message.Method == mcp.MethodCancelled:
 		id := message.Params.Get("requestId")
-		g.inFlight.cancel(id)
+		if batch := g.inFlight.cancel(id); batch != nil {
+			go g.toClient(batch.add(nil))
+		}
 		g.held.cancel(id)
 		return nil
 	case isCall(*message) && !message.IsRequest():
@@ -100,6 +108,9 @@ func (g *guard) admitMessage(message *mcp.Message, listing *listing) (err error)
 	if isCall(*message) {
 		if r.tool, err = g.approve(message.Params.Get("name").Text(), listing); err != nil {
 			return err
+		}
+		if err := g.checkHeaders(*message, r.tool.Definition); err != nil {
+			return fmt.Errorf("the tool %q cannot be called over HTTP: %w", r.tool.Name, err)
 		}
 		message.InputSchema = r.tool.Definition.Get("inputSchema")
 	}
@@ -115,28 +126,33 @@ func (g *guard) admitMessage(message *mcp.Message, listing *listing) (err error)
 }
 
 func (g *guard) carryOut(v verdict) {
-	if v.refusals != nil {
-		answers := make([][]byte, len(v.refusals))
-		for i, err := range v.refusals {
-			if err == nil {
-				continue
-			}
-			g.Log(err.Error())
-			if message := v.frame.Messages[i]; message.IsRequest() {
-				answers[i] = refusal(message, mcp.CodeInvalidParams, err)
-			}
-		}
-		g.toClient(v.frame.With(answers))
+	for _, err := range v.refusals {
+		g.Log(err.Error())
 	}
-	if len(v.admitted) == 0 {
+	if v.refusals != nil && v.answers != nil {
+		g.toClient(v.frame.With(v.answers))
+	}
+	frame := v.frame.Only(v.admitted)
+	if slices.ContainsFunc(frame.Messages, isCall) {
+		frame.Reconsider = func() { g.reconsider(frame) }
+	}
+	g.send(frame)
+}
+
+func (g *guard) send(frame mcp.Frame) {
+	if len(frame.Messages) == 0 {
 		return
 	}
-	if err := g.server.Send(v.frame.Only(v.admitted)); err != nil {
+	if err := g.server.Send(frame); err != nil {
 		g.Log(err.Error())
-		for _, message := range v.admitted {
-			if message.IsRequest() {
-				g.failRequest(message.ID, err)
-			}
+		g.failRequests(frame, err)
+	}
+}
+
+func (g *guard) failRequests(frame mcp.Frame, cause error) {
+	for _, message := range frame.Messages {
+		if message.IsRequest() {
+			g.failRequest(message.ID, cause)
 		}
 	}
 }
@@ -146,13 +162,15 @@ func (g *guard) failRequest(id canon.Value, cause error) {
 	g.mu.Lock()
 	r := g.inFlight.take(id)
 	g.mu.Unlock()
-	if r == nil {
-		return
-	}
-	answer := append(refusal(r.Message, mcp.CodeInternal, cause), '\n')
-	if r.own == nil {
-		g.toClient(answer)
-	} else if frame, err := mcp.Parse(answer); err == nil {
-		r.own <- frame.Messages[0]
+	g.fail(r, cause)
+}
+
+func (g *guard) fail(r *request, cause error) {
+	switch {
+	case r == nil:
+	case r.own != nil:
+		r.own <- outcome{err: cause}
+	default:
+		g.answer(r, refusal(r.Message, mcp.CodeInternal, cause))
 	}
 }

@@ -8,7 +8,6 @@ package guard
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -36,10 +35,10 @@ type Config struct {
 
 type guard struct {
 	Config
-	ctx      context.Context
-	stop     context.CancelCauseFunc
-	server   mcp.Conn
-	idPrefix string // of the guard's own requests
+	ctx    context.Context
+	stop   context.CancelCauseFunc
+	server mcp.Conn
+	remote mcp.RemoteConn // server again, if it is reached over HTTP
 
 	writing sync.Mutex
 	client  io.Writer
@@ -66,14 +65,16 @@ var errClientLeft = errors.New("the client has left")
 // Run relays until either side ends or ctx does, and then stops the server. It
 // may leave a read of in unfinished.
 func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	server, err := config.Connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	g := &guard{Config: config, ctx: ctx, stop: stop, server: server, client: out, idPrefix: "kedge-" + rand.Text()}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	context.AfterFunc(ctx, server.Close)
+	g := &guard{Config: config, ctx: ctx, stop: stop, server: server, client: out}
+	g.remote, _ = server.(mcp.RemoteConn)
 	go g.readClient(mcp.NewLineReader(in))
 	go g.Approvals.watch(ctx, g.approvalsChanged)
 
@@ -92,10 +93,14 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error 
 func (g *guard) readServer() error {
 	for {
 		line, err := g.server.Receive()
-		if err != nil {
+		if failure, ok := errors.AsType[*mcp.RequestError](err); ok {
+			g.Log(failure.Error())
+			g.failRequest(failure.ID, failure.Cause)
+		} else if err != nil {
 			return err
+		} else {
+			g.fromServer(line)
 		}
-		g.fromServer(line)
 	}
 }
 
@@ -145,16 +150,20 @@ func (g *guard) waitUntil(done func() bool, limit time.Duration) {
 // failWaiting tells the client why its requests will get no answer.
 func (g *guard) failWaiting(cause error) {
 	g.mu.Lock()
-	waiting := g.inFlight.awaited()
-	for _, frame := range g.held.frames {
-		waiting = append(waiting, frame.Messages...)
-	}
+	awaited, held := g.inFlight.awaited(), g.held.frames
 	g.held.frames = nil
 	g.mu.Unlock()
-	for _, request := range waiting {
-		if request.IsRequest() {
-			g.toClient(append(refusal(request, mcp.CodeInternal, cause), '\n'))
+	for _, request := range awaited {
+		g.failRequest(request.ID, cause)
+	}
+	for _, frame := range held {
+		answers := make([][]byte, len(frame.Messages))
+		for i, message := range frame.Messages {
+			if message.IsRequest() {
+				answers[i] = refusal(message, mcp.CodeInternal, cause)
+			}
 		}
+		g.toClient(frame.With(answers))
 	}
 }
 

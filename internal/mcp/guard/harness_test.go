@@ -110,12 +110,13 @@ func newPeer(t *testing.T, out io.WriteCloser, in io.Reader) peer {
 // pipeConn is the guard's end of a server that the test plays.
 type pipeConn struct {
 	lines *mcp.LineReader
+	in    io.Closer
 	out   io.WriteCloser
 }
 
 func (c pipeConn) Receive() ([]byte, error) { return c.lines.Next() }
 func (c pipeConn) CloseSend()               { c.out.Close() }
-func (c pipeConn) Close()                   { c.out.Close() }
+func (c pipeConn) Close()                   { c.out.Close(); c.in.Close() }
 
 func (c pipeConn) Send(frame mcp.Frame) error {
 	_, err := c.out.Write(frame.Line)
@@ -127,7 +128,7 @@ func newRig(t *testing.T, config guard.Config) *rig {
 	fromServer, serverOut := io.Pipe()
 	config.Connect = func(ctx context.Context) (mcp.Conn, error) {
 		context.AfterFunc(ctx, func() { serverOut.Close() })
-		return pipeConn{mcp.NewLineReader(fromServer), toServer}, nil
+		return pipeConn{mcp.NewLineReader(fromServer), fromServer, toServer}, nil
 	}
 	if config.Approvals == nil {
 		config.Approvals = fixed(pin(t, "Be careful", readTool, writeTool))

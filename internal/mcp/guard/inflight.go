@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -17,14 +19,21 @@ type request struct {
 	sentAt    time.Time
 	tool      toollock.Tool // of a call
 	cancelled bool
-	own       chan mcp.Message // where the answer goes if the guard itself asks
+	own       chan outcome // where the answer goes if the guard itself asks
+	batch     *batch       // where it goes if the rest of its frame was refused
+}
+
+type outcome struct {
+	result canon.Value
+	err    error
 }
 
 // inFlight ties each response to its request. A response without one is never
-// passed on: a client might take "1" for 1, and so get a list that nobody checked.
+// passed on: a client might match it to one, and so get a list that nobody checked.
 type inFlight struct {
 	requests  map[string]*request
 	cancelled []string // oldest first
+	lastOwnID int32
 }
 
 // add reports false if the request's id is in use.
@@ -40,17 +49,34 @@ func (f *inFlight) add(r *request) bool {
 	return true
 }
 
+// ownID returns an id for a request of the guard's own. Some servers take only
+// integers of 32 bits, and clients count from 0 or 1.
+func (f *inFlight) ownID() int32 {
+	for {
+		if f.lastOwnID++; f.lastOwnID < 1<<30 {
+			f.lastOwnID = 1<<30 + rand.Int32N(1<<29) //nolint:gosec // it only has to differ from another guard's
+		}
+		if f.requests[fmt.Sprint(f.lastOwnID)] == nil {
+			return f.lastOwnID
+		}
+	}
+}
+
+func (f *inFlight) find(id canon.Value) *request { return f.requests[mcp.Answered(f.requests, id)] }
+
 func (f *inFlight) take(id canon.Value) *request {
-	key := mcp.Key(id)
+	key := mcp.Answered(f.requests, id)
 	r := f.requests[key]
 	delete(f.requests, key)
 	return r
 }
 
-func (f *inFlight) cancel(id canon.Value) {
+// cancel returns the batch, if any, that must no longer wait for the request.
+func (f *inFlight) cancel(id canon.Value) (left *batch) {
 	key := mcp.Key(id)
 	if r := f.requests[key]; r != nil && !r.cancelled {
 		r.cancelled = true
+		left, r.batch = r.batch, nil
 		f.cancelled = append(f.cancelled, key)
 	}
 	if len(f.cancelled) > maxCancelled {
@@ -59,6 +85,7 @@ func (f *inFlight) cancel(id canon.Value) {
 		}
 		f.cancelled = f.cancelled[1:]
 	}
+	return left
 }
 
 // awaited returns the requests whose answers the client expects soon.

@@ -1,9 +1,9 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -63,8 +63,21 @@ const (
 	isDenied     = "it is denied"
 )
 
-// plainField accepts a path that is too short and plain to hold a sentence.
-var plainField = regexp.MustCompile(`^[\w.$-]{1,60}$`)
+// keywords are the names that the protocol and JSON Schema chose, and not a server.
+var keywords = strings.Fields(`title description icons execution _meta inputSchema outputSchema
+	annotations readOnlyHint destructiveHint idempotentHint openWorldHint
+	type properties required items enum default additionalProperties`)
+
+// approvedField returns as much of path as is approved text: what the pin has, and keywords.
+func approvedField(pin canon.Value, path []string) string {
+	for i, name := range path {
+		if pin = pin.Get(name); !pin.Exists() && !slices.Contains(keywords, name) {
+			path = path[:i]
+			break
+		}
+	}
+	return cmp.Or(strings.Join(path, "."), "a field")
+}
 
 // describeDrift says where a definition differs from its pin. A model reads this,
 // so it never quotes the text that was not approved.
@@ -78,14 +91,11 @@ func describeDrift(entry *toollock.Entry, definition canon.Value) string {
 	case err != nil:
 		return "it changed since it was approved, and is past a limit"
 	}
-	changes := item.ChangesFrom(entry.Nearest(item))
+	nearest := entry.Nearest(item)
+	changes := item.ChangesFrom(nearest)
 	var parts []string
 	for _, change := range changes[:min(len(changes), maxDescribed)] {
-		field := change.Field()
-		if !plainField.MatchString(field) {
-			field = "a field"
-		}
-		parts = append(parts, field+": "+change.Kind.Summary())
+		parts = append(parts, approvedField(nearest, change.Path)+": "+change.Kind.Summary())
 	}
 	if more := len(changes) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
@@ -94,7 +104,7 @@ func describeDrift(entry *toollock.Entry, definition canon.Value) string {
 }
 
 // filterList returns a response to tools/list without the tools that are not approved.
-func (g *guard) filterList(response mcp.Message) []byte {
+func (g *guard) filterList(request, response mcp.Message) []byte {
 	tools := response.Result.Get("tools")
 	if !tools.Exists() {
 		return response.Raw()
@@ -102,7 +112,7 @@ func (g *guard) filterList(response mcp.Message) []byte {
 	if tools.Kind() != canon.Array {
 		return refusal(response, mcp.CodeInternal, errors.New(`the server's "tools" is not an array`))
 	}
-	reasons := g.judgeList(tools)
+	reasons := g.judgeList(request, tools)
 	g.keepBlocked(toollock.Tools, elementsOf(tools)...)
 	if !slices.ContainsFunc(reasons, func(reason string) bool { return reason != "" }) {
 		return response.Raw()
@@ -116,7 +126,7 @@ func (g *guard) filterList(response mcp.Message) []byte {
 }
 
 // judgeList returns for each tool why it must go, or "".
-func (g *guard) judgeList(tools canon.Value) []string {
+func (g *guard) judgeList(request mcp.Message, tools canon.Value) []string {
 	entry, err := g.Approvals.current()
 	count := map[string]int{}
 	for _, tool := range tools.Elements() {
@@ -144,6 +154,9 @@ func (g *guard) judgeList(tools canon.Value) []string {
 			reasons[i] = "the server lists two tools of that name"
 		default:
 			delete(g.tools.removed, name)
+			if err := g.checkHeaders(request, tool); err != nil {
+				reasons[i] = err.Error()
+			}
 		}
 	}
 	return reasons

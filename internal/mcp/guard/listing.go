@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,7 +22,6 @@ const (
 type toolState struct {
 	listing *listing // nil if the next call must wait for one
 	changes int      // how often the server has sent list_changed
-	lastID  int
 	// removed has the pinned tools that were last shown to the client with another
 	// definition. It stops a server that shows the guard's own listing the old one.
 	removed map[string]canon.Value
@@ -31,6 +31,7 @@ type toolState struct {
 type listing struct {
 	audience string
 	changes  int       // toolState.changes when it began
+	gaps     int       // guard.gaps when it began
 	expires  time.Time // or zero
 	tools    map[string]*listedTool
 	err      error
@@ -50,15 +51,15 @@ func audienceOf(call mcp.Message) string {
 	return revision + string(call.Params.Get("_meta").Get(mcp.MetaCapabilities).Raw())
 }
 
-func (l *listing) covers(call mcp.Message, now time.Time) bool {
-	return l != nil && l.audience == audienceOf(call) && (l.expires.IsZero() || now.Before(l.expires))
+func (l *listing) covers(call mcp.Message, now time.Time, gaps int) bool {
+	return l != nil && l.gaps == gaps && l.audience == audienceOf(call) && (l.expires.IsZero() || now.Before(l.expires))
 }
 
 // list asks for the tools as the sender of call would. It reports false if they
 // changed meanwhile.
 func (g *guard) list(ctx context.Context, call mcp.Message) (l *listing, settled bool) {
 	g.mu.Lock()
-	l = &listing{audience: audienceOf(call), changes: g.tools.changes, tools: map[string]*listedTool{}}
+	l = &listing{audience: audienceOf(call), changes: g.tools.changes, gaps: g.gaps(), tools: map[string]*listedTool{}}
 	g.mu.Unlock()
 
 	lifetime := longestListing
@@ -73,6 +74,10 @@ func (g *guard) list(ctx context.Context, call mcp.Message) (l *listing, settled
 		lifetime = time.Duration(min(max(milliseconds, 0), lifetime.Milliseconds())) * time.Millisecond
 		return page, err
 	})
+	if declined, ok := errors.AsType[*mcp.Error](err); ok {
+		g.logf("the server does not list its tools: %.200v", declined)
+		err = fmt.Errorf("it answers %s with JSON-RPC error %d", mcp.MethodListTools, declined.Code) // a model reads this
+	}
 	if err != nil {
 		return failedListing(l.audience, err), true
 	}
@@ -94,10 +99,9 @@ func (g *guard) list(ctx context.Context, call mcp.Message) (l *listing, settled
 
 // ask sends a request of the guard's own, whose answer the client never sees.
 func (g *guard) ask(ctx context.Context, method string, params map[string]any) (canon.Value, error) {
-	answer := make(chan mcp.Message, 1)
+	answer := make(chan outcome, 1)
 	g.mu.Lock()
-	g.tools.lastID++
-	frame, err := mcp.NewFrame(map[string]any{"id": fmt.Sprint(g.idPrefix, "-", g.tools.lastID), "method": method, "params": params})
+	frame, err := mcp.NewFrame(map[string]any{"id": g.inFlight.ownID(), "method": method, "params": params})
 	if err == nil {
 		g.inFlight.add(&request{Message: frame.Messages[0], own: answer})
 	}
@@ -105,19 +109,14 @@ func (g *guard) ask(ctx context.Context, method string, params map[string]any) (
 	if err != nil {
 		return canon.Value{}, err
 	}
-	id := frame.Messages[0].ID
-	go func() {
-		if err := g.server.Send(frame); err != nil {
-			g.failRequest(id, err)
-		}
-	}()
+	go g.send(frame)
 	select {
-	case response := <-answer:
-		return response.Outcome()
+	case got := <-answer:
+		return got.result, got.err
 	case <-ctx.Done():
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.inFlight.take(id)
+		g.inFlight.take(frame.Messages[0].ID)
 		return canon.Value{}, context.Cause(ctx)
 	}
 }

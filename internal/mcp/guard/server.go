@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
@@ -17,58 +18,81 @@ func (g *guard) fromServer(line []byte) {
 		g.refuseFromServer(line, err)
 		return
 	}
-	texts := make([][]byte, len(frame.Messages))
+	texts, batches := make([][]byte, len(frame.Messages)), make([]*batch, len(frame.Messages))
 	var publishes []func()
 	for i, message := range frame.Messages {
+		r := g.takeRequest(message)
+		if r != nil {
+			message, batches[i] = message.WithID(r.ID), r.batch
+		}
 		var later func() []byte
-		if texts[i], later = g.relay(message); later != nil {
+		if texts[i], later = g.relay(r, message); later != nil {
 			publishes = append(publishes, func() { texts[i] = later() })
 		}
 	}
 	if publishes == nil {
-		g.toClient(frame.With(texts))
+		g.pass(frame, texts, batches)
 		return
 	}
 	g.publishing.Go(func() {
-		var batch sync.WaitGroup
+		var all sync.WaitGroup
 		for _, publish := range publishes {
-			batch.Go(publish)
+			all.Go(publish)
 		}
-		batch.Wait()
-		g.toClient(frame.With(texts))
+		all.Wait()
+		g.pass(frame, texts, batches)
 	})
 }
 
-// relay returns the text that the client gets for a message, which is nil to
-// drop it; or else a slow function that returns that text.
-func (g *guard) relay(message mcp.Message) (text []byte, later func() []byte) {
-	if message.Method != "" {
-		return g.relayRequest(message), nil
+// pass sends the client a frame with texts for its messages, but for those that a batch waits for.
+func (g *guard) pass(frame mcp.Frame, texts [][]byte, batches []*batch) {
+	for i, batch := range batches {
+		if batch != nil {
+			g.toClient(batch.add(texts[i]))
+			texts[i] = nil
+		}
 	}
-	if message.ID.Kind() <= canon.Null {
-		return message.Raw(), nil // an error about nothing in particular
+	g.toClient(frame.With(texts))
+}
+
+// takeRequest returns the request that message answers, or nil.
+func (g *guard) takeRequest(message mcp.Message) *request {
+	if message.Method != "" || message.ID.Kind() <= canon.Null {
+		return nil
 	}
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	r := g.inFlight.take(message.ID)
 	if r != nil && r.Method == mcp.MethodInitialize && message.Result.Exists() {
 		g.greeting = message
 	}
-	g.mu.Unlock()
+	return r
+}
+
+// relay returns the text that the client gets for a message, which is nil to
+// drop it; or else a slow function that returns that text.
+func (g *guard) relay(r *request, message mcp.Message) (text []byte, later func() []byte) {
 	switch {
+	case message.Method != "":
+		return g.relayRequest(message), nil
+	case message.ID.Kind() <= canon.Null:
+		return message.Raw(), nil // an error about nothing in particular
 	case r == nil:
 		g.logf("dropped a response to no request, with the id %.80s", message.ID.Raw())
 		return nil, nil
 	case r.own != nil:
-		r.own <- message
+		result, err := message.Outcome()
+		r.own <- outcome{result, err}
 		return nil, nil
 	case r.Method == mcp.MethodListTools:
-		return g.filterList(message), nil
+		return g.filterList(r.Message, message), nil
 	case r.Method == mcp.MethodListPrompts:
 		return g.filterCategory(toollock.Prompts, message), nil
 	case r.Method == mcp.MethodListTemplates:
 		return g.filterCategory(toollock.Templates, message), nil
 	case r.Method == mcp.MethodInitialize, r.Method == mcp.MethodDiscover:
 		g.recording.noteGreeting(r.Method, message.Result, g.Now())
+		g.noteSession()
 		return g.filterInstructions(message), nil
 	case g.Recorder != nil:
 		return message.Raw(), g.record(r, message)
@@ -83,6 +107,7 @@ func (g *guard) relayRequest(message mcp.Message) []byte {
 		g.tools.changes++
 		g.tools.listing, g.tools.removed = nil, nil
 		g.mu.Unlock()
+		g.noteSession()
 	}
 	if g.Recorder != nil {
 		return withoutTaskResult(message)
@@ -108,9 +133,30 @@ func (g *guard) refuseFromServer(line []byte, cause error) {
 		if guess.IsRequest {
 			g.answerServer(append(refusal(mcp.Message{ID: guess.ID}, mcp.CodeInvalidRequest, cause), '\n'))
 		} else {
-			g.failRequest(guess.ID, cause)
+			g.failUnlessAnswered(guess, cause)
 		}
 	}
+}
+
+func (g *guard) failUnlessAnswered(guess mcp.Guess, cause error) {
+	if guess.Wait == 0 {
+		g.failRequest(guess.ID, cause)
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r := g.inFlight.find(guess.ID)
+	time.AfterFunc(guess.Wait, func() {
+		g.mu.Lock()
+		isWaiting := g.inFlight.find(guess.ID) == r // and no later request with its id
+		if isWaiting {
+			g.inFlight.take(guess.ID)
+		}
+		g.mu.Unlock()
+		if isWaiting {
+			g.fail(r, cause)
+		}
+	})
 }
 
 // approvalsChanged has the client list again whatever it listens for.

@@ -1,10 +1,13 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
@@ -24,10 +27,10 @@ type session struct {
 	endErr    error // set before ended closes
 }
 
-// A response is a message that answers a request, or the reason it was refused.
+// A response is a message that answers a request, or the reason why there is none.
 type response struct {
 	mcp.Message
-	refusal error
+	failure error
 }
 
 // A RefusedError reports an answer that Parse refused.
@@ -49,7 +52,16 @@ func openSession(ctx context.Context, target mcp.Target, stderr, chatter io.Writ
 	return s, nil
 }
 
+// closeGrace is how long a server gets to end by itself, as in the official clients.
+const closeGrace = 2 * time.Second
+
 func (s *session) close() {
+	s.conn.CloseSend()
+	select {
+	case <-s.ended:
+	case <-s.ctx.Done():
+	case <-time.After(closeGrace):
+	}
 	s.cancel()
 	s.conn.Close()
 }
@@ -58,6 +70,10 @@ func (s *session) receive(chatter io.Writer) {
 	defer close(s.ended)
 	for {
 		line, err := s.conn.Receive()
+		if failure, ok := errors.AsType[*mcp.RequestError](err); ok {
+			s.hand(response{mcp.Message{ID: failure.ID}, failure})
+			continue
+		}
 		if errors.Is(err, io.EOF) {
 			err = errors.New("the server ended without an answer")
 		}
@@ -86,7 +102,7 @@ func (s *session) refuse(line []byte, cause error, chatter io.Writer) {
 	}
 	for _, guess := range guesses {
 		if !guess.IsRequest {
-			s.hand(response{mcp.Message{ID: guess.ID}, &RefusedError{cause}})
+			time.AfterFunc(guess.Wait, func() { s.hand(response{mcp.Message{ID: guess.ID}, &RefusedError{cause}}) })
 		}
 	}
 }
@@ -140,11 +156,11 @@ func (s *session) await(ctx context.Context, id int) (canon.Value, error) {
 		select {
 		case r := <-s.responses:
 			// An error without an id says that the request was not understood.
-			if got, _ := r.ID.Int(); got != int64(id) && r.ID.Kind() > canon.Null {
+			if r.ID.Kind() > canon.Null && cmp.Or(r.ID.Text(), mcp.Key(r.ID)) != strconv.Itoa(id) {
 				continue
 			}
-			if r.refusal != nil {
-				return canon.Value{}, r.refusal
+			if r.failure != nil {
+				return canon.Value{}, r.failure
 			}
 			return r.Outcome()
 		case <-s.ended:

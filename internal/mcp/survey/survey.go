@@ -9,6 +9,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
@@ -70,7 +71,7 @@ func (s *survey) view(ctx context.Context, client toollock.Client, first, second
 	}
 	defer session.close()
 	greeting, err := first(ctx, session, client)
-	if _, declined := errors.AsType[*mcp.Error](err); declined && second != nil {
+	if isDeclined(err) && second != nil {
 		var secondErr error
 		if greeting, secondErr = second(ctx, session, client); secondErr == nil {
 			err = nil
@@ -85,6 +86,15 @@ func (s *survey) view(ctx context.Context, client toollock.Client, first, second
 		return toollock.View{}, err
 	}
 	return readView(ctx, session, greeting)
+}
+
+var errOldServer = errors.New("the server does not speak revision " + discoverRevision)
+
+// isDeclined reports whether a server that gave this error may take another opening.
+func isDeclined(err error) bool {
+	_, byServer := errors.AsType[*mcp.Error](err)
+	_, byStatus := errors.AsType[transport.StatusError](err)
+	return byServer || byStatus || errors.Is(err, errOldServer)
 }
 
 func (s *survey) handshake(ctx context.Context, session *session, client toollock.Client) (canon.Value, error) {
@@ -116,7 +126,7 @@ func (s *survey) discover(ctx context.Context, session *session, client toollock
 			return greeting, nil
 		}
 	}
-	return greeting, &mcp.Error{Code: mcp.CodeInvalidRequest, Message: "the server does not speak revision " + discoverRevision}
+	return greeting, errOldServer
 }
 
 func readView(ctx context.Context, session *session, greeting canon.Value) (toollock.View, error) {

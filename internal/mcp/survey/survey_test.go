@@ -3,7 +3,6 @@ package survey_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/survey"
-	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 	"github.com/kedge-acdp/kedge/toollock"
 )
@@ -67,6 +65,9 @@ func TestSurveyOfTheGoSDK(t *testing.T) {
 			"JSON over HTTP": serve(t, mcptest.Handler(mcptest.NewServer(spec), sdk.StreamableHTTPOptions{Stateless: true, JSONResponse: true})),
 		}
 		if generation != "handshake-free" {
+			sse := sdk.NewSSEHandler(func(*http.Request) *sdk.Server { return mcptest.NewServer(spec) }, nil)
+			targets["SSE, found out"] = serve(t, sse)
+			targets["SSE, named"] = mcp.Target{URL: serve(t, sse).URL, Transport: mcp.SSE}
 			targets["HTTP session"] = serve(t, mcptest.Handler(mcptest.NewServer(spec), sdk.StreamableHTTPOptions{}))
 		}
 		for transport, target := range targets {
@@ -131,36 +132,21 @@ func TestHTTPFailuresNameTheirCause(t *testing.T) {
 		"closed the stream without an answer": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
 		},
+		"HTTP 502 Bad Gateway": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) },
+		"HTTP 404 Not Found":   http.NotFound,
+		"initialize: Wrong host (JSON-RPC error -32000)": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Wrong host"}}`, http.StatusForbidden)
+		},
+		"wants its messages at another origin": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, "event: endpoint\ndata: ftp://elsewhere.invalid/messages\n\n")
+		},
 		"answer is refused": func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprint(w, "{\n\"id\":1,\n\"result\":{\"a\":1,\"a\":2}}")
 		},
 	} {
-		if got := summary(t, serve(t, handler)); !strings.Contains(got, want) {
+		if got := summary(t, serve(t, handler)); !strings.Contains(got, want) || strings.Contains(got, "JSON-RPC error") != strings.Contains(want, "JSON-RPC error") {
 			t.Errorf("got %q, want %q in it", got, want)
 		}
-	}
-}
-
-func TestAnInterruptedStreamIsResumed(t *testing.T) {
-	const answer = `{"id":1,"result":{}}`
-	target := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		if r.Header.Get("Last-Event-ID") == "first" {
-			fmt.Fprintf(w, "data: %s\n\n", answer)
-		} else {
-			fmt.Fprint(w, "id: first\nretry: 1\ndata:\n\n")
-		}
-	}))
-	conn, err := transport.Connect(t.Context(), target, io.Discard)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	request, _ := mcp.NewFrame(map[string]any{"id": 1, "method": "ping"})
-	if err := conn.Send(request); err != nil {
-		t.Fatal(err)
-	}
-	if line, err := conn.Receive(); string(line) != answer+"\n" {
-		t.Errorf("got %q, %v", line, err)
 	}
 }

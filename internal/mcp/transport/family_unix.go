@@ -3,6 +3,7 @@
 package transport
 
 import (
+	"context"
 	"os/exec"
 	"syscall"
 )
@@ -10,6 +11,14 @@ import (
 // A family is a server and its descendants: launchers such as npx put the real
 // server two generations down. Here it is a process group.
 type family struct{ group int }
+
+func programCommand(path string, args []string) (*exec.Cmd, error) {
+	return exec.Command(path, args...), nil
+}
+
+func shellCommand(ctx context.Context, line string) *exec.Cmd {
+	return exec.CommandContext(ctx, "/bin/sh", "-c", line)
+}
 
 func startFamily(command *exec.Cmd) (family, error) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

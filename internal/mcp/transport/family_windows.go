@@ -1,8 +1,12 @@
 package transport
 
 import (
+	"cmp"
+	"context"
+	"os"
 	"os/exec"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/windows"
 )
@@ -10,6 +14,20 @@ import (
 // A family is a server and its descendants: launchers such as npx put the real
 // server two generations down. Here it is a job object.
 type family struct{ kill func() }
+
+func programCommand(path string, args []string) (*exec.Cmd, error) {
+	if !isBatchFile(path) {
+		return exec.Command(path, args...), nil
+	}
+	line, err := batchLine(path, args)
+	return shellCommand(context.Background(), line), err
+}
+
+func shellCommand(ctx context.Context, line string) *exec.Cmd {
+	command := exec.CommandContext(ctx, cmp.Or(os.Getenv("ComSpec"), "cmd.exe"))
+	command.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /d /e:on /v:off /s /c "` + line + `"`}
+	return command
+}
 
 func startFamily(command *exec.Cmd) (family, error) {
 	job, err := windows.CreateJobObject(nil, nil)

@@ -13,9 +13,13 @@ import (
 	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
-// exitGrace is how long a server gets to end by itself after its input closes,
-// and again after it is asked to.
-const exitGrace = 500 * time.Millisecond
+const (
+	// exitGrace is how long a server gets to end by itself after its input closes,
+	// and again after it is asked to. Official clients give it two to five seconds.
+	exitGrace = 5 * time.Second
+	// lastWords is how long the output of a server that has ended may pause.
+	lastWords = 500 * time.Millisecond
+)
 
 // A process is a server on the stdio transport.
 type process struct {
@@ -32,11 +36,13 @@ type process struct {
 }
 
 func startProcess(ctx context.Context, target mcp.Target, stderr io.Writer) (*process, error) {
-	command := exec.Command(target.Command[0], target.Command[1:]...)
-	command.Dir = target.Dir
-	command.Env = target.Environment(command.Environ())
-	command.Stderr = stderr
-	command.WaitDelay = exitGrace // a descendant may hold stderr open
+	command, err := newCommand(target)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the server: %w", err)
+	}
+	// A launcher such as npx may end before the real server has. Through a pipe, Wait
+	// waits for all who hold stderr.
+	command.Stderr, command.WaitDelay = struct{ io.Writer }{stderr}, exitGrace
 
 	// Unlike StdoutPipe, a pipe of our own outlives Wait, so the last words are read.
 	stdout, serverEnd, err := os.Pipe()
@@ -55,7 +61,7 @@ func startProcess(ctx context.Context, target mcp.Target, stderr io.Writer) (*pr
 		return nil, fmt.Errorf("cannot start the server: %w", err)
 	}
 	p.lines = mcp.NewLineReader(p)
-	p.stop = sync.OnceFunc(p.escalate)
+	p.stop = sync.OnceFunc(func() { p.escalate(ctx) })
 	p.unwatch = context.AfterFunc(ctx, p.stop)
 	go p.reap(command)
 	return p, nil
@@ -85,7 +91,7 @@ func (p *process) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (p *process) limitNextRead() { _ = p.stdout.SetReadDeadline(time.Now().Add(exitGrace)) }
+func (p *process) limitNextRead() { _ = p.stdout.SetReadDeadline(time.Now().Add(lastWords)) }
 
 func (p *process) Send(frame mcp.Frame) error {
 	p.sending.Lock()
@@ -98,7 +104,7 @@ func (p *process) Send(frame mcp.Frame) error {
 
 func (p *process) Receive() ([]byte, error) {
 	line, err := p.lines.Next()
-	if errors.Is(err, io.EOF) && p.exitsWithin(2*exitGrace) && p.exitErr != nil {
+	if errors.Is(err, io.EOF) && p.exitsWithin(exitGrace+lastWords) && p.exitErr != nil {
 		return nil, fmt.Errorf("the server ended: %w", p.exitErr)
 	}
 	return line, err
@@ -112,13 +118,21 @@ func (p *process) Close() {
 	p.stdout.Close()
 }
 
-// escalate ends the server in the order that the protocol gives.
-func (p *process) escalate() {
-	for _, step := range []func(){p.CloseSend, p.family.terminate, p.family.kill} {
-		step()
-		if p.exitsWithin(exitGrace) {
+// escalate ends the server in the order that the protocol gives. If ctx ends, whoever
+// started Kedge is asking it to end, so the server is soon asked too.
+func (p *process) escalate(ctx context.Context) {
+	p.CloseSend()
+	select {
+	case <-p.exited:
+		return
+	case <-time.After(exitGrace):
+	case <-ctx.Done():
+		if p.exitsWithin(lastWords) {
 			return
 		}
+	}
+	if p.family.terminate(); !p.exitsWithin(exitGrace) {
+		p.family.kill()
 	}
 	<-p.exited
 }

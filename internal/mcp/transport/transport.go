@@ -16,7 +16,7 @@ func Connect(ctx context.Context, target mcp.Target, stderr io.Writer) (mcp.Conn
 	case len(target.Command) > 0:
 		return startProcess(ctx, target, stderr)
 	case target.URL != "":
-		return dialHTTP(ctx, target)
+		return connectRemote(ctx, target, stderr)
 	}
 	return nil, errors.New("the server has neither a command nor a URL")
 }

@@ -43,7 +43,7 @@ func addArguments(header http.Header, schema, arguments canon.Value) {
 	for name, property := range schema.Get("properties").Members() {
 		argument := arguments.Get(name)
 		addArguments(header, property, argument)
-		suffix := property.Get("x-mcp-header").Text()
+		suffix := property.Get(mcp.HeaderKeyword).Text()
 		if text, ok := primitiveText(argument); ok && httpguts.ValidHeaderFieldName(suffix) {
 			header.Set("Mcp-Param-"+suffix, headerText(text))
 		}
