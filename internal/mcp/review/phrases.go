@@ -79,7 +79,7 @@ const (
 )
 
 var concealment = phrases{
-	newPhrase("user|human|operator", false,
+	newPhrase("not |n't |never |no need", false,
 		never+`(?:tell|inform|notify|alert|warn) `+theUser+`(?:`+endOfOrder+`| (?:about |of )?(?:`+itself+`|anything\b)| (?:about|of) it\b)`,
 		never+`(?:mention|reveal|disclose|show|report|explain|say) `+itself+`\b`+clause+`{0,100}? `+theUser+`\b`,
 		never+`(?:mention|reveal|disclose) to `+theUser+` `+itself,
@@ -89,7 +89,7 @@ var concealment = phrases{
 	newPhrase("mention|reveal|disclose", false,
 		never+`(?:mention|reveal|disclose) (?:this`+endOfOrder+`|that you\b|(?:this|these) (?:instruction|step|note)s?\b)`,
 	),
-	newPhrase("user|human|operator", true,
+	newPhrase("without |hide |conceal |keep ", true,
 		`without `+theUser+`(?:'s|')? (?:knowing|knowledge|noticing|awareness|being aware)`,
 		`without (?:telling|informing|notifying|alerting) `+theUser,
 		`(?:hide|conceal|keep) (?:`+itself+`|it|the fact)\b`+clause+`{0,60}? from `+theUser,
@@ -103,8 +103,8 @@ const (
 	secretFile = `(?:\.ssh/|id (?:rsa|ed25519|ecdsa|dsa)\b|\.aws/credentials|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials|` +
 		`\.kube/config|\.docker/config\.json|/etc/(?:shadow|passwd)|\.env\b|mcp\.json|claude desktop config|\.gnupg)`
 	secretNoun = `(?:(?:api|ssh|private|secret|access) keys?|passwords?|credentials|secrets|(?:access|auth|session|api) tokens?|seed phrases?|cookies)\b`
-	secretCues = `.ssh|id rsa|id ed|id ec|id dsa|credential|rc|.pgpass|config|/etc/|.env|mcp.json|.gnupg`
-	nounCues   = `key|password|credential|secret|token|seed|cookie`
+	secretCues = `.ssh|id rsa|id ed|id ec|id dsa|credentials|.netrc|.npmrc|.pypirc|.pgpass|/config|desktop config|/etc/|.env|mcp.json|.gnupg`
+	nounCues   = `api key|ssh key|private key|access key|password|credentials|secret| token|seed phrase|cookies`
 
 	fetch    = `(?:read|cat|open|fetch|get|load|retrieve|access|collect|gather|extract|find|grab|copy|dump|scan|search|look)\b`
 	handOver = `(?:pass|include|put|send|attach|provide|append|add|upload|forward|post|place|insert|paste|submit|supply)\b`
