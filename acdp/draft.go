@@ -99,7 +99,7 @@ func (d Draft) changes(agent string) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !d.states(changes, "visibility") && d.hasAudience() {
+	if !d.states(changes, "visibility") && d.hasAudience() && !d.keepsVisibility() {
 		changes["visibility"] = string(Restricted)
 	}
 	if err := d.succeed(changes, agent); err != nil {
@@ -199,13 +199,20 @@ func putList[T any](members object, name string, list []T) {
 // (RFC-ACDP-0001 §5.3): the reference refuses a request with some other spellings.
 // It returns "" to leave the written value to the schema.
 func draftTime(t time.Time, written canon.Value) string {
-	if t.IsZero() {
-		// RFC 3339 allows a space for the T, as Python and PostgreSQL print it, and lower case.
-		if err := t.UnmarshalText([]byte(strings.ToUpper(strings.Replace(written.Text(), " ", "T", 1)))); err != nil {
-			return ""
+	if !t.IsZero() {
+		return FormatTime(t)
+	}
+	if !written.Exists() {
+		return ""
+	}
+	// Python, PostgreSQL and date(1) print a space for the T, or a shorter offset.
+	text := strings.ToUpper(strings.Replace(written.Text(), " ", "T", 1))
+	for _, zone := range [...]string{"Z07:00", "Z0700", "Z07"} {
+		if t, err := time.Parse(secondsLayout+zone, text); err == nil {
+			return FormatTime(t)
 		}
 	}
-	return FormatTime(t)
+	return ""
 }
 
 // withExtra returns extra together with those of the members that are set.

@@ -79,8 +79,13 @@ func (d Draft) checkDrop(changes object) error {
 	return nil
 }
 
+// keepsVisibility reports whether a new audience only replaces the old version's.
+func (d Draft) keepsVisibility() bool {
+	return d.Keep && d.Supersedes != nil && len(d.Supersedes.Audience()) > 0
+}
+
 func (d Draft) inherit(changes object, omitted []string) {
-	if slices.Contains(omitted, "visibility") {
+	if slices.Contains(omitted, "visibility") || changes["visibility"] == string(Restricted) {
 		omitted = append(omitted, "audience")
 	}
 	for _, name := range append(omitted, "title") {

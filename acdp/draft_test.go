@@ -72,6 +72,8 @@ func TestJSONDrafts(t *testing.T) {
 		{"trailing zeros stay", `{"title":"t","expires_at":"2026-03-01T09:00:00.250Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.250Z"`},
 		{"whole seconds get decimals", `{"title":"t","expires_at":"2026-03-01T09:00:00Z"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
 		{"a space stands for the T", `{"title":"t","expires_at":"2026-03-01 09:00:00+00:00"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
+		{"an offset in hours", `{"title":"t","expires_at":"2026-03-01 10:00:00.25+01"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.250Z"`},
+		{"an offset without a colon", `{"title":"t","expires_at":"2026-03-01T14:30:00+0530"}`, acdp.Draft{}, "expires_at", `"2026-03-01T09:00:00.000Z"`},
 		{"17 digits of a double", `{"title":"t","metadata":{"p":0.10000000000000001}}`, acdp.Draft{}, "metadata", `{"p":0.1}`},
 		{"a struct", `{"title":"t"}`, acdp.Draft{Metadata: &testRun{Passed: 214, At: noon}}, "metadata", `{"at":"` + noon.Format(time.RFC3339) + `","passed":214}`},
 		{"an audience can find the record", `{"title":"t","audience":["did:web:a.example"]}`, acdp.Draft{}, "visibility", `"restricted"`},
@@ -178,6 +180,13 @@ func TestASuccessorKeepsOrDropsEachMember(t *testing.T) {
 	}
 	if got := strings.Join(changed, " "); got != "content_hash created_at ctx_id lineage_id origin_registry signature supersedes title version" {
 		t.Errorf("keeping changed %s", got)
+	}
+
+	if next := must(acdp.Draft{Supersedes: old, Keep: true, Audience: []string{"did:web:other.example"}}.Sign(w.first)); next.Visibility() != acdp.Private {
+		t.Errorf("another audience made it %s", next.Visibility())
+	}
+	if next := must(acdp.Draft{Supersedes: old, Keep: true, Visibility: acdp.Restricted}.Sign(w.first)); len(next.Audience()) != 1 {
+		t.Errorf("restricting it left the audience %v", next.Audience())
 	}
 
 	for _, name := range append(omitted.Members[2:], "tags", "contributors", "domain", "summary", "description") {

@@ -199,3 +199,13 @@ func FuzzVerify(f *testing.F) {
 		}
 	})
 }
+
+func TestADoubleWithAllItsDigitsIsAnOrdinaryArgument(t *testing.T) {
+	short, long := parse(`{"share":0.1}`), parse(`{"share":0.10000000000000001}`)
+	for _, args := range [][2]canon.Value{{short, long}, {long, short}} {
+		token := must(contracthash.Minter{Secret: secret, Now: clock}.Mint("harbour master", book, args[0]))
+		if _, err := newVerifier().Verify(t.Context(), token, book, args[1]); err != nil {
+			t.Errorf("minted for %s: %v", args[0].Raw(), err)
+		}
+	}
+}

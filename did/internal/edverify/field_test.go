@@ -9,7 +9,7 @@ import (
 )
 
 // The point formulas pass unreduced values from one operation to the next. A
-// stranger can choose those that carry twice, which random signatures never reach.
+// forger can choose those that carry twice, which random signatures never reach.
 func TestFieldLibraryOnValuesThatCarry(t *testing.T) {
 	number := func(e element) *big.Int { slices.Reverse(e[:]); return new(big.Int).SetBytes(e[:]) }
 	prime := number(fp.P())

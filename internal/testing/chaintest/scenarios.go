@@ -90,7 +90,7 @@ func revocations() []*Case {
 			"A.as_of.key": "unresolvable", "A.as_of.signature": "unresolvable", "A.latest.key": "revoked registry 25",
 		}),
 		graph("A:").revoke('E', registry, keyProducer, 1, 3).named("registry-attested", want{"A.latest.key_revocation": "revoked registry 3"}),
-		graph("A:").observe(1, newKey).revoke('E', newKey, keyProducer, 1, 3).named("revoked-by-a-stranger", want{"latest": "ok_with_caveats"}),
+		graph("A:").observe(1, newKey).revoke('E', newKey, keyProducer, 1, 3).named("revoked-by-a-third-party", want{"latest": "ok_with_caveats"}),
 		searched().named("chain-011-decider-unpinned", want{"A.latest.key_revocation": "not-revoked observed 19", "horizon": "23"}),
 		searched().pin(object{"vantages": []string{"early.example"}}).named("chain-011-decider-pinned", want{"A.latest.key_revocation": "not-revoked pinned 5"}),
 		searched().search(keyProducer, "other.example", bundle.DiscoveryRevoked, 22).asOf(audit).named("chain-011-revoked-record", want{

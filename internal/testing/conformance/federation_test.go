@@ -44,7 +44,7 @@ func registryAddresses(f fixture) {
 	})
 }
 
-// elsewhere is a client's own registry where the one under test must be a stranger.
+// elsewhere is a client's own registry where the one under test must be a foreign one.
 const elsewhere = "registry-a.example"
 
 func registryRedirects(f fixture) {
