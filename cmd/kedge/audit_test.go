@@ -12,7 +12,7 @@ import (
 )
 
 func TestAudit(t *testing.T) {
-	commands := map[string]scriptCommand{"await-line": awaitLine, "copy-folder": copyFolder, "is-private": isPrivate, "replace": replace}
+	commands := map[string]scriptCommand{"await-line": awaitLine, "copy-folder": copyFolder, "is-private": isPrivate, "replace": replace, "now": now}
 	maps.Copy(commands, serveCommands)
 	runTranscripts(t, "audit", commands)
 }
@@ -28,6 +28,12 @@ func awaitLine(ts *testscript.TestScript, _ bool, args []string) {
 		time.Sleep(10 * time.Millisecond)
 	}
 	ts.Fatalf("%s got no line", args[0])
+}
+
+// now NAME puts a time into a variable that lies between what went before and what follows.
+func now(ts *testscript.TestScript, _ bool, args []string) {
+	time.Sleep(2 * time.Millisecond) // receipts count milliseconds
+	ts.Setenv(args[0], time.Now().Format(time.RFC3339Nano))
 }
 
 // copy-folder FROM TO makes a new folder with the files of another.

@@ -80,7 +80,7 @@ func rootCommand(stdio *console.Console) *cobra.Command {
 	addGroup(root, "MCP", mcp.Command(stdio, user, conn))
 	addGroup(root, "Servers",
 		admin.ServeCommand(stdio, user, conn), admin.FsckCommand(stdio, conn),
-		admin.BackupCommand(stdio), admin.RestoreCommand(stdio), admin.ResetLogCommand(stdio))
+		admin.BackupCommand(stdio), admin.RestoreCommand(stdio), admin.ResetLogCommand(stdio), admin.DropKeyCommand(stdio, user))
 	explainArguments(root)
 	labelRepeatableFlags(root)
 	root.AddCommand(versionCommand(stdio))

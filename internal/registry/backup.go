@@ -74,6 +74,9 @@ func headerOf(snapshot *store.Snapshot, size int64, root tlog.Hash) backup.Heade
 	}
 	for _, key := range snapshot.Keys {
 		header.Keys = append(header.Keys, key.PublicKey)
+		if isStolen(key) {
+			header.StolenKeys = append(header.StolenKeys, backup.StolenKey{Key: key.PublicKey, Since: time.UnixMicro(key.StolenSince.Int64).UTC(), Dropped: key.Dropped})
+		}
 	}
 	return header
 }

@@ -61,6 +61,7 @@ type checker struct {
 	progress Progress
 	verifier *acdp.Verifier
 	terms    termHasher
+	dropped  []string // key ids
 
 	// Only the goroutine in checkEntries touches these.
 	tree                 frontier
@@ -105,7 +106,7 @@ func (c *checker) begin(ctx context.Context, resolver did.Resolver) (err error) 
 		c.snapshot.Close()
 		return err
 	}
-	c.terms = secrets.terms
+	c.terms, c.dropped = secrets.terms, keyIDs(acdp.RegistryDID(c.authority()), c.snapshot.Keys, isDropped)
 	c.verifier = &acdp.Verifier{Resolver: newCheckResolver(c.checkKeys(), resolver)}
 	return nil
 }
@@ -142,7 +143,8 @@ func (c *checker) run(ctx context.Context, resolver did.Resolver) error {
 	return errors.Join(err, c.noteDamage(c.checkEnd(ctx)))
 }
 
-// checkKeys returns the registry's own DID document, or nil.
+// checkKeys returns the registry's own DID document, or nil. It has the dropped keys
+// too: what a thief signed stays in the log, and is no damage.
 func (c *checker) checkKeys() *did.Document {
 	keys := c.snapshot.Keys
 	if len(keys) == 0 && c.snapshot.Head.TreeSize == 0 {

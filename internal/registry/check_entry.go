@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cache"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
@@ -73,6 +75,7 @@ func (c *checker) examine(ctx context.Context, entry *store.Entry) (*examined, e
 		return e, nil
 	}
 	c.audit(ctx, e)
+	c.checkReceiptKeys(e)
 	if !entry.Unreadable.Row {
 		e.compareEvents()
 		e.compareColumns()
@@ -106,6 +109,21 @@ func (c *checker) audit(ctx context.Context, e *examined) {
 		e.fault("one of its documents is not in canonical form")
 	default:
 		e.isAuthentic = true
+	}
+}
+
+func (c *checker) checkReceiptKeys(e *examined) {
+	if c.dropped == nil {
+		return
+	}
+	receipts := [][]byte{e.Receipt}
+	for _, event := range e.Events {
+		receipts = append(receipts, event.Receipt)
+	}
+	for _, text := range receipts {
+		if receipt, _ := canon.Parse(text); slices.Contains(c.dropped, keyIDOf(receipt)) {
+			e.fault("a receipt is still by a dropped key: run kedge drop-key again")
+		}
 	}
 }
 

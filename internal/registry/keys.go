@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/crypto/chacha20poly1305"
 
@@ -49,6 +50,9 @@ func (r *Registry) announceKey(ctx context.Context, mayRotate bool) error {
 		case mayRotate && tx.Head.Sealed:
 			return errors.New("the store is sealed, so its key cannot change")
 		case current == "" || mayRotate:
+			if err := r.checkNotStolen(ctx, tx); err != nil {
+				return err
+			}
 			return tx.UseKey(ctx, r.publicKey)
 		default:
 			return fmt.Errorf("%w, %s", ErrOtherKey, current)
@@ -56,14 +60,45 @@ func (r *Registry) announceKey(ctx context.Context, mayRotate bool) error {
 	})
 }
 
+// A keyList is a store or a transaction.
+type keyList interface {
+	Keys(ctx context.Context) ([]store.Key, error)
+}
+
+// checkNotStolen keeps a node from signing what readers will refuse, as if the
+// registry had lied to them.
+func (r *Registry) checkNotStolen(ctx context.Context, list keyList) error {
+	keys, err := list.Keys(ctx)
+	if slices.ContainsFunc(keys, func(key store.Key) bool { return key.PublicKey == r.publicKey && isStolen(key) }) {
+		return errors.New("this node's key was stolen: start it with the registry's current key")
+	}
+	return err
+}
+
+func isStolen(key store.Key) bool { return key.StolenSince.Valid }
+
+func isDropped(key store.Key) bool { return key.Dropped }
+
+// keyIDs returns the names that some of a registry's keys sign under. It passes over
+// a damaged key, which Check reports.
+func keyIDs(registryDID string, keys []store.Key, wanted func(store.Key) bool) (ids []string) {
+	for _, key := range keys {
+		if public, err := did.ParseKey(key.PublicKey); err == nil && wanted(key) {
+			id, _ := public.KeyID(registryDID, "") // which fails only for a bad name or DID
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // Document returns the registry's did.json. Retired keys stay in it, outside
-// assertionMethod, so that their receipts still verify.
+// assertionMethod, so that their receipts still verify. Dropped ones do not.
 func (r *Registry) Document(ctx context.Context) (*did.Document, error) {
 	keys, err := r.store.Keys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return documentOf(r.DID(), keys)
+	return documentOf(r.DID(), slices.DeleteFunc(keys, isDropped))
 }
 
 func documentOf(id string, keys []store.Key) (_ *did.Document, err error) {

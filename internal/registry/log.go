@@ -57,6 +57,9 @@ func (r *Registry) checkpointAt(ctx context.Context, size int64) ([]byte, error)
 	if last := r.lastCheckpoint.Load(); last != nil && last.size == size && now.Sub(last.signedAt).Abs() < checkpointReuse {
 		return last.json, nil
 	}
+	if err := r.checkNotStolen(ctx, r.store); err != nil {
+		return nil, err
+	}
 	root, err := tlog.TreeHash(size, r.store.Tree(ctx))
 	if err != nil {
 		return nil, err

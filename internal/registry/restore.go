@@ -40,16 +40,25 @@ func Restore(ctx context.Context, db *store.Store, file *backup.Reader, options 
 		if err := restoreRecords(ctx, tx, file, &secrets.terms, options.Progress); err != nil {
 			return err
 		}
-		for _, key := range append(header.Keys, header.CurrentKey) {
-			if key == "" {
-				continue // no node has started on the source
-			}
-			if err := tx.UseKey(ctx, key); err != nil {
-				return err
-			}
-		}
-		return nil
+		return restoreKeys(ctx, tx, header)
 	})
+}
+
+func restoreKeys(ctx context.Context, tx *store.Tx, header backup.Header) error {
+	for _, key := range append(header.Keys, header.CurrentKey) {
+		if key == "" {
+			continue // no node has started on the source
+		}
+		if err := tx.UseKey(ctx, key); err != nil {
+			return err
+		}
+	}
+	for _, stolen := range header.StolenKeys {
+		if err := tx.MarkStolen(ctx, stolen.Key, stolen.Since.UnixMicro(), stolen.Dropped); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func restoreRecords(ctx context.Context, tx *store.Tx, file *backup.Reader, hasher *termHasher, progress Progress) error {

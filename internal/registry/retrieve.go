@@ -101,6 +101,9 @@ func (r *Registry) Current(ctx context.Context, reader string, lineage acdp.Line
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkNotStolen(ctx, r.store); err != nil {
+		return nil, err
+	}
 	envelope.HeadReceipt, err = r.issuer.HeadReceipt(lineage, head.ID(), head.Version(), envelope.Status, now)
 	return envelope, err
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
@@ -65,9 +66,13 @@ func (r *Registry) listRevocations(ctx context.Context) error {
 		return err
 	}
 	return r.store.Update(ctx, func(tx *store.Tx) error {
+		dropped, err := r.revokeOwnStolenKeys(ctx, tx)
+		if err != nil {
+			return err
+		}
 		for _, row := range rows {
 			revocation, err := r.loadBody(ctx, row.Seq)
-			if err == nil {
+			if err == nil && !slices.Contains(dropped, revocation.KeyID()) {
 				err = r.applyRevocation(ctx, tx, revocation)
 			}
 			if err != nil {

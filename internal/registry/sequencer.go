@@ -149,10 +149,7 @@ func (s *sequencer) commit(writes []*write) {
 }
 
 func (s *sequencer) begin(ctx context.Context, tx *store.Tx, writes []*write) (*batch, error) {
-	if tx.Head.Sealed {
-		return nil, errSealed
-	}
-	if err := s.registry.checkOwnKey(tx.Head); err != nil {
+	if err := s.registry.checkWritable(tx.Head); err != nil {
 		return nil, err
 	}
 	var keys [][]byte
@@ -167,4 +164,11 @@ func (s *sequencer) begin(ctx context.Context, tx *store.Tx, writes []*write) (*
 	}
 	bars, err := loadBars(ctx, tx, writes)
 	return &batch{tx: tx, used: used, bars: bars}, err
+}
+
+func (r *Registry) checkWritable(head store.Head) error {
+	if head.Sealed {
+		return errSealed
+	}
+	return r.checkOwnKey(head)
 }

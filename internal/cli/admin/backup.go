@@ -99,11 +99,15 @@ type backupResult struct {
 }
 
 func withBackupFix(err error, final bool) error {
-	switch {
-	case errors.Is(err, registry.ErrDamaged):
-		return exit.WithFix(err, "kedge fsck lists the damage, and kedge backup --salvage saves the rest")
-	case err != nil && final:
+	if err != nil && final && !errors.Is(err, registry.ErrDamaged) {
 		return exit.WithFix(err, "the store may be sealed by now, and has lost nothing: run the command again")
+	}
+	return withDamageFix(err)
+}
+
+func withDamageFix(err error) error {
+	if errors.Is(err, registry.ErrDamaged) {
+		return exit.WithFix(err, "kedge fsck lists the damage, and kedge backup --salvage saves the rest")
 	}
 	return err
 }

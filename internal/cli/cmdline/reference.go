@@ -7,6 +7,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 )
 
@@ -46,4 +47,17 @@ func (r Reference) Verify(ctx context.Context, c *client.Client) *acdp.Report {
 		return c.Current(ctx, c.Authority(), r.Lineage)
 	}
 	return c.Verify(ctx, r.ID)
+}
+
+// ParseKey reads the name of a key: its fingerprint, or its did:key, which it then returns too.
+func ParseKey(argument string) (fingerprint, keyDID string, err error) {
+	if acdp.IsHash(argument) {
+		return argument, "", nil
+	}
+	key, err := did.ParseKey(argument)
+	if err != nil {
+		return "", "", exit.WithFix(fmt.Errorf("%q is neither a fingerprint nor a did:key", argument),
+			"a fingerprint is sha256: and 64 lower-case hex digits; kedge did --fingerprint prints a key's")
+	}
+	return key.Fingerprint(), argument, nil
 }

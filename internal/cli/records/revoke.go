@@ -57,7 +57,7 @@ FINGERPRINT is sha256:HEX, as kedge did and every receipt give it, or the key's 
 	_ = cmd.MarkFlagRequired("since")
 	asRegistry := asRegistryFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if t.fingerprint, t.keyDID, err = parseRevokedKey(args[0]); err != nil {
+		if t.fingerprint, t.keyDID, err = cmdline.ParseKey(args[0]); err != nil {
 			return err
 		}
 		if err := t.check(); err != nil {
@@ -210,16 +210,4 @@ func (r *revoker) isKeyOf(ctx context.Context, id string) (bool, error) {
 		return false, err
 	}
 	return slices.ContainsFunc(document.Methods(), func(m did.Method) bool { return m.Key.Fingerprint() == r.fingerprint }), nil
-}
-
-func parseRevokedKey(argument string) (fingerprint, keyDID string, err error) {
-	if acdp.IsHash(argument) {
-		return argument, "", nil
-	}
-	key, err := did.ParseKey(argument)
-	if err != nil {
-		return "", "", exit.WithFix(fmt.Errorf("%q is neither a fingerprint nor a did:key", argument),
-			"a fingerprint is sha256: and 64 lower-case hex digits; kedge did --fingerprint prints a key's")
-	}
-	return key.Fingerprint(), argument, nil
 }

@@ -2,7 +2,7 @@
 //
 // The file is lines of UTF-8, each a word, a space and a value:
 //
-//	kedge-backup 1
+//	kedge-backup 2
 //	header JSON
 //	record IDEMPOTENCY      for each record, in the order of the log; hex, may be empty
 //	body JSON
@@ -27,8 +27,8 @@ import (
 	"time"
 )
 
-// Version is the version of the format that this package writes.
-const Version = 1
+// Version is the version of the format that this package writes. Version 1 had no stolen keys.
+const Version = 2
 
 const (
 	magic = "kedge-backup"
@@ -48,6 +48,15 @@ type Header struct {
 	Time        time.Time `json:"time"`
 	// LeftOut is how many records of a damaged store are missing. Size and Root are those of the rest.
 	LeftOut int64 `json:"left_out,omitempty"`
+
+	StolenKeys []StolenKey `json:"stolen_keys,omitempty"`
+}
+
+// A StolenKey is one of a header's keys that has been in other hands.
+type StolenKey struct {
+	Key     string    `json:"key"`
+	Since   time.Time `json:"since"`
+	Dropped bool      `json:"dropped"` // from the DID document, as the last step of a recovery
 }
 
 // A Record is the documents of one entry of the log.

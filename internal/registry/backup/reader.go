@@ -45,10 +45,11 @@ func NewReader(from io.Reader) (*Reader, error) {
 		return nil, errNotBackup
 	}
 	r.advance()
-	if version, err := strconv.Atoi(string(r.next.value)); err == nil && version > Version {
+	version, _ := strconv.Atoi(string(r.next.value))
+	if version > Version {
 		return nil, fmt.Errorf("the backup has format version %d, and this release knows up to %d: upgrade kedge", version, Version)
 	}
-	if string(r.take(magic)) != strconv.Itoa(Version) {
+	if string(r.take(magic)) != strconv.Itoa(version) || version < 1 {
 		r.fail("it names no format version")
 	}
 	if err := json.Unmarshal(r.take("header"), &r.Header); err != nil {

@@ -50,35 +50,6 @@ func (tx *Tx) SetLogInstance(ctx context.Context, instance string) error {
 	return err
 }
 
-// A Key is a public key that the registry has signed with.
-type Key struct {
-	PublicKey string
-	Current   bool
-}
-
-const (
-	selectKeys query = `SELECT public_key, public_key = current_key FROM signing_keys, registry ORDER BY ordinal`
-	insertKey  query = `INSERT INTO signing_keys (ordinal, public_key) VALUES ((SELECT count(*) + 1 FROM signing_keys), $1)
-		ON CONFLICT DO NOTHING`
-	updateCurrentKey query = `UPDATE registry SET current_key = $1`
-)
-
-// Keys returns the registry's keys, oldest first.
-func (r reader) Keys(ctx context.Context) ([]Key, error) {
-	var key Key
-	return collect(ctx, r, selectKeys, nil, &key, &key.PublicKey, &key.Current)
-}
-
-// UseKey makes publicKey the current key. Earlier ones stay listed.
-func (tx *Tx) UseKey(ctx context.Context, publicKey string) error {
-	if _, err := tx.exec(ctx, insertKey, publicKey); err != nil {
-		return err
-	}
-	_, err := tx.exec(ctx, updateCurrentKey, publicKey)
-	tx.Head.CurrentKey = publicKey
-	return err
-}
-
 const (
 	deleteExpiredNonces query = `DELETE FROM spent_nonces WHERE expires_at < $1`
 	insertNonce         query = `INSERT INTO spent_nonces (nonce, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`

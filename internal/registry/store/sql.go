@@ -166,4 +166,5 @@ var writeQueries = []query{
 	markSuperseded, insertEvent, updateLifecycle, deleteExpiredNonces, insertNonce,
 	updateLogInstance, insertToken, deleteToken,
 	insertRevoked, deleteRevokedTokens, updateRevocationsListed,
+	updateStolenKey, updateReceipt, updateEvent, deleteRevoked,
 }
