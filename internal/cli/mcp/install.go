@@ -27,13 +27,13 @@ type installer struct {
 	cmd   *cobra.Command
 
 	flags          guardFlags
+	attestations   installAttestations
 	path           string
 	undo, absolute bool
 
 	config       *mcpconfig.Config
 	given        mcpconfig.Options // the guard's flags on this command line
 	locks        map[string]*toollock.File
-	attested     *toollock.Entry
 	usesGuardKey bool
 }
 
@@ -57,6 +57,7 @@ Exits 1 if a server is left without a guard, such as one that is not pinned.`,
 	}
 	i.flags.register(i.cmd)
 	flags := i.cmd.Flags()
+	i.attestations.register(flags)
 	flags.StringVar(&i.path, "config", "", "the client's configuration `FILE`")
 	flags.BoolVar(&i.undo, "undo", false, "take the guards out again")
 	flags.BoolVar(&i.absolute, "absolute", false, "write this machine's paths into a project's file too")
@@ -135,6 +136,9 @@ func (i *installer) guard(entry *mcpconfig.Server) (installResult, error) {
 		return installResult{}, err
 	} else if !isApproved {
 		return unguarded(errors.New("it is not pinned: run kedge mcp pin --config for this file first"))
+	}
+	if options, err = i.withOwnTools(options); err != nil {
+		return installResult{}, err
 	}
 	guard, err := i.guardFor(entry, options)
 	if err != nil {

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,11 +15,12 @@ import (
 
 // checkFlags makes the checks that would fail a guard at its start.
 func (i *installer) checkFlags(entries []*mcpconfig.Server) error {
+	i.flags.attested.reference = cmp.Or(i.attestations.references...)
 	if err := i.flags.check(i.cmd); err != nil {
 		return err
 	}
-	if len(entries) != 1 && (i.flags.attested.reference != "" || len(i.flags.secretArgs) > 0) {
-		return exit.WithFix(errors.New("--attestation and --secret-arg are about one server"), "name that server after --config FILE")
+	if len(entries) != 1 && len(i.flags.secretArgs) > 0 {
+		return exit.WithFix(errors.New("--secret-arg is about one server"), "name that server after --config FILE")
 	}
 	if key := i.given.Get("key"); key != "" && i.config.Project != "" && mcpconfig.IsInside(i.config.Project, key) {
 		return exit.WithFix(fmt.Errorf("the key %s is in the project, where a server can read it", shortPath(key)),
@@ -29,12 +31,7 @@ func (i *installer) checkFlags(entries []*mcpconfig.Server) error {
 			return err
 		}
 	}
-	if i.flags.attested.reference == "" {
-		return nil
-	}
-	var err error
-	i.attested, err = readAttestedEntry(i.cmd.Context(), i.conn, i.flags.attested)
-	return err
+	return i.matchAttestations(entries)
 }
 
 func (i *installer) checkRecorder() error {
@@ -70,8 +67,11 @@ func (i *installer) isApproved(entry *mcpconfig.Server, options mcpconfig.Option
 
 // checkToolNames refuses a flag that names a tool of no server.
 func (i *installer) checkToolNames() error {
+	entries := slices.Collect(maps.Values(i.attestations.entries))
+	for _, lock := range i.locks {
+		entries = slices.AppendSeq(entries, maps.Values(lock.Servers))
+	}
 	return i.flags.checkTools(func(tool string) bool {
-		return i.attested != nil && len(i.attested.Named(tool)) > 0 ||
-			slices.ContainsFunc(slices.Collect(maps.Values(i.locks)), func(lock *toollock.File) bool { return pinsTool(lock, tool) })
+		return slices.ContainsFunc(entries, func(entry *toollock.Entry) bool { return len(entry.Named(tool)) > 0 })
 	})
 }

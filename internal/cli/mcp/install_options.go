@@ -20,9 +20,12 @@ import (
 const portableProgram = "kedge"
 
 var (
-	installFlags  = []string{"config", "undo", "absolute", "json"}
+	installFlags  = []string{"config", "undo", "absolute", "renamed", "json"}
 	approvalFlags = []string{mcpconfig.LockFlag, "attestation", "signer"}
 	registryFlags = slices.Concat(identityFlags, []string{"registry", "token-file"})
+
+	// flagGroups are the flags of a guard that one given flag replaces.
+	flagGroups = map[string][]string{mcpconfig.LockFlag: approvalFlags, "attestation": approvalFlags, "record": recordFlags, "key": identityFlags}
 )
 
 func (i *installer) isPortable() bool { return i.config.Project != "" && !i.absolute }
@@ -60,16 +63,19 @@ func isFromEnvironment(flag *pflag.Flag) bool {
 }
 
 // optionsFor returns the options of an entry's guard, with absolute paths: those that it
-// has, and over them the given ones. Each of --lock, --attestation, --record and
-// --key replaces all the flags that go with it.
+// has, and over them the given ones.
 func (i *installer) optionsFor(entry *mcpconfig.Server) (mcpconfig.Options, error) {
-	options, err := i.keptOptions(entry)
-	for _, group := range [][]string{approvalFlags, append([]string{"record"}, recordFlags...), identityFlags} {
-		if len(i.given.Without(group...)) < len(i.given) && (group[0] != "key" || i.given.Get("key") != "") {
-			options = options.Without(group...)
+	kept, keptErr := i.keptOptions(entry)
+	given, err := i.givenFor(entry)
+	if err := cmp.Or(keptErr, err); err != nil {
+		return nil, err
+	}
+	for name, group := range flagGroups {
+		if given.Get(name) != "" {
+			kept = kept.Without(group...)
 		}
 	}
-	options = options.With(i.given...)
+	options := kept.With(given...)
 	if options.Get("record") == "false" {
 		options = options.Without("record")
 	}
@@ -78,7 +84,7 @@ func (i *installer) optionsFor(entry *mcpconfig.Server) (mcpconfig.Options, erro
 	}
 	switch {
 	case options.Get("record") == "" && options.Get("attestation") == "":
-		return options.Without(registryFlags...), cmp.Or(err, i.checkNoRegistryFlag())
+		return options.Without(registryFlags...), i.checkNoRegistryFlag()
 	case entry.Sandboxed():
 		return nil, errors.New("its sandbox (sandboxEnabled) would keep the guard from the registry and from its key")
 	case i.flags.record && options.Get("key") == "":
@@ -86,7 +92,7 @@ func (i *installer) optionsFor(entry *mcpconfig.Server) (mcpconfig.Options, erro
 	case i.user.IsUnlocked() && !i.isPortable() && options.Get("key") == "":
 		options = options.With(option("key", i.user.KeyPath())) // a desktop client lacks the variables that find it
 	}
-	return options, err
+	return options, nil
 }
 
 func option(name, value string) mcpconfig.Option { return mcpconfig.Option{Name: name, Value: value} }
@@ -97,7 +103,7 @@ func withGuardKey(options mcpconfig.Options) mcpconfig.Options {
 
 func (i *installer) checkNoRegistryFlag() error {
 	for _, name := range registryFlags {
-		if i.given.Get(name) != "" && !isFromEnvironment(i.cmd.Flags().Lookup(name)) {
+		if len(i.attestations.references) == 0 && i.given.Get(name) != "" && !isFromEnvironment(i.cmd.Flags().Lookup(name)) {
 			return fmt.Errorf("--%s needs --record or --attestation", name)
 		}
 	}

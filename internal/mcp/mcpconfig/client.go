@@ -22,8 +22,9 @@ type Client struct {
 	// An entry's members.
 	commandIsArray        bool
 	envMember             string
-	inheritMember         string // names the variables that a server gets from the client
-	urlMembers            []string
+	inheritMember         string   // names the variables that a server gets from the client
+	urlMembers            []string // the first that is there counts
+	usualURL              string
 	localType, remoteType string
 	settings              []setting // of a remote server
 	refused               []string  // members that the guard has no equivalent for

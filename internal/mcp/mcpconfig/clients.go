@@ -93,6 +93,7 @@ var windsurf = &Client{
 	fileName:   "mcp_config.json",
 	lists:      []string{"/mcpServers"},
 	urlMembers: []string{"serverUrl", "url"},
+	usualURL:   "serverUrl",
 	settings:   []setting{{"headers", headerFlag, headerValues}},
 	variables:  braced(prefixedVariable, fileVariable),
 	reference:  "${env:%s}",

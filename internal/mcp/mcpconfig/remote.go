@@ -18,6 +18,9 @@ const (
 	callbackURL          = "http://localhost:%d/callback"
 )
 
+// guardVariables lead the guard to the user's proxy and logins.
+var guardVariables = strings.Fields("HTTPS_PROXY https_proxy HTTP_PROXY http_proxy NO_PROXY no_proxy XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME")
+
 // A setting maps a member of a remote entry to a flag of the guard, and back.
 type setting struct {
 	member string // a slash leads into an object
@@ -59,6 +62,9 @@ func (s *Server) remoteLaunch(urlMember string) (launch, error) {
 			return l, err
 		}
 	}
+	if s.Client.inheritMember != "" {
+		l.inherited = append(l.inherited, guardVariables...)
+	}
 	return l, s.checkAccessSettings()
 }
 
@@ -72,6 +78,16 @@ func (s *Server) checkAccessSettings() error {
 		}
 	}
 	return nil
+}
+
+// accessMembers returns the names of the entry's members that are about access.
+func (s *Server) accessMembers() (names []string) {
+	for _, member := range s.entry.Members {
+		if name := textOf(&member.Name); aboutAccess.MatchString(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // usualAccess are the values with which clients ask for what the guard does anyway.

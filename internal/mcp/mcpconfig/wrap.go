@@ -74,9 +74,7 @@ func (s *Server) makeLocal(launch launch) {
 		top, _, _ := strings.Cut(setting.member, "/")
 		s.entry.remove(top)
 	}
-	if s.Client == codex {
-		s.entry.remove("auth")
-	}
+	s.entry.remove(s.accessMembers()...)
 	s.setType(cmp.Or(s.Client.localType, "stdio"))
 	for _, variable := range launch.env {
 		s.entry.ensure(s.Client.env()).put(variable.name, hujson.String(variable.value))
@@ -168,10 +166,7 @@ func (s *Server) keepCommand(server launch) {
 }
 
 func (s *Server) makeRemote(server launch) {
-	url := s.Client.urls()[0]
-	if s.Client == gemini {
-		url = "url" // it tries both transports, as the guard does
-	}
+	url := cmp.Or(s.Client.usualURL, "url")
 	s.entry.remove("args", s.Client.inheritMember, url)
 	s.entry.rename("command", url)
 	s.entry.set(url, hujson.String(server.remote.Get(urlFlag)))
