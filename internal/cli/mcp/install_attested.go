@@ -10,7 +10,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
-	"github.com/kedge-acdp/kedge/internal/mcp/toolresult"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
@@ -82,7 +82,7 @@ func (i *installer) givenFor(entry *mcpconfig.Server) (mcpconfig.Options, error)
 // on an attestation could not tell from mistyped ones.
 func (i *installer) withOwnTools(options mcpconfig.Options) (mcpconfig.Options, error) {
 	namesTool := func(o mcpconfig.Option) bool {
-		return (o.Name == "embed" || o.Name == "fail-closed") && o.Value != toolresult.AllTools
+		return (o.Name == "embed" || o.Name == "fail-closed") && o.Value != recorder.AllTools
 	}
 	reference := options.Get("attestation")
 	if reference == "" || !slices.ContainsFunc(i.given, namesTool) && !slices.Contains(i.attestations.references, reference) {
