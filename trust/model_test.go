@@ -75,16 +75,27 @@ func (h *history) tell(format string, args ...any) {
 
 func (h *history) step() {
 	h.clock.Advance(time.Minute)
-	if len(h.live.records) == 0 {
+	switch {
+	case len(h.live.records) == 0:
 		h.publish()
+		return
+	case h.saved != nil && h.random.IntN(2) == 0:
+		h.restoreSaved()
 		return
 	}
 	// Recent records are the likelier, so that things happen to one in a row.
 	r := &h.live.records[max(h.random.IntN(len(h.live.records)), h.random.IntN(len(h.live.records)))]
+	withdraw := func() {
+		// So that restores often lose a withdrawal.
+		if h.saved == nil && h.random.IntN(2) == 0 {
+			h.backup, h.saved = h.backUp(), new(h.live.clone())
+			h.tell("back up")
+		}
+		pick(h, []func(){func() { h.toggle(r) }, func() { h.toggle(r) }, func() { h.supersede(r) }, h.revoke, h.revoke})()
+	}
 	pick(h, []func(){
-		h.publish, h.publish, func() { h.copy(r) }, func() { h.copy(r) }, func() { h.supersede(r) },
-		func() { h.toggle(r) }, func() { h.toggle(r) }, func() { h.toggle(r) }, func() { h.steal(r) }, func() { h.steal(r) },
-		h.revoke, h.revoke, h.expire, h.backUpOrRestore, h.backUpOrRestore,
+		h.publish, h.publish, func() { h.copy(r) }, func() { h.copy(r) }, func() { h.steal(r) }, func() { h.steal(r) }, h.expire,
+		withdraw, withdraw, withdraw, withdraw, withdraw, withdraw,
 	})()
 }
 
@@ -183,12 +194,7 @@ func (h *history) expire() {
 	h.tell("an hour passes")
 }
 
-func (h *history) backUpOrRestore() {
-	if h.saved == nil {
-		h.backup, h.saved = h.backUp(), new(h.live.clone())
-		h.tell("back up")
-		return
-	}
+func (h *history) restoreSaved() {
 	h.restore(h.backup)
 	h.lost, h.live, h.saved = append(h.lost, h.live), *h.saved, nil
 	h.tell("restore")
