@@ -84,7 +84,8 @@ func countStrays(text []rune) (strays []rune, longestRun int) {
 		run++
 		longestRun = max(longestRun, run)
 		isKeycap := i+1 < len(text) && text[i+1] == '\u20E3'
-		if !isKeycap && !shapes(r, base) && !(hasRightToLeft && unicode.Is(unicode.Bidi_Control, r)) {
+		setsDirection := hasRightToLeft && unicode.Is(unicode.Bidi_Control, r)
+		if !isKeycap && !setsDirection && !shapes(r, base) {
 			strays = append(strays, r)
 		}
 	}
