@@ -12,7 +12,7 @@ FROM gcr.io/distroless/static-debian12:nonroot
 COPY --from=build /out/kedge /usr/local/bin/kedge
 COPY --from=build --chown=nonroot:nonroot /out/data /data
 # The default data folder is then /data/kedge.
-ENV XDG_DATA_HOME=/data KEDGE_SERVE_LISTEN=:8420
+ENV XDG_DATA_HOME=/data SQLITE_TMPDIR=/data KEDGE_SERVE_LISTEN=:8420
 VOLUME /data
 EXPOSE 8420
 ENTRYPOINT ["kedge"]

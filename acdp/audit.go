@@ -36,6 +36,13 @@ func (v *Verifier) Audit(ctx context.Context, stored *Unverified) (unchecked int
 	return unchecked, err
 }
 
+// AuditReceipt is Audit for a record whose body is erased, apart from the members that
+// its receipt repeats. It checks only that receipt.
+func (v *Verifier) AuditReceipt(ctx context.Context, stored *Unverified) error {
+	_, err := v.verifyReceipt(ctx, stored.receipt(), stored.fields, "")
+	return err
+}
+
 // auditSignature looks for the key by the fingerprint in the receipt, since its
 // name may have passed to another key.
 func (v *Verifier) auditSignature(ctx context.Context, stored *Unverified) (checked bool, err error) {

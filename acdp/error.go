@@ -56,6 +56,13 @@ const (
 // refuses to publish content that has a retracted or superseded copy there.
 const ReasonContentWithdrawn = "content_withdrawn"
 
+// ReasonRemovedByPolicy comes with NotFound, and the HTTP status 410, where a Kedge
+// registry's operator has withheld a record that the reader could see.
+const ReasonRemovedByPolicy = "removed_by_policy"
+
+// ErrWithheld matches, under errors.Is, an Error with ReasonRemovedByPolicy.
+var ErrWithheld = errors.New("removed by policy")
+
 // An Error is a failure that the protocol has a code for.
 type Error struct {
 	Code Code
@@ -85,6 +92,11 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
+// Is lets errors.Is find ErrWithheld.
+func (e *Error) Is(target error) bool {
+	return target == ErrWithheld && e.Code == NotFound && e.Reason == ReasonRemovedByPolicy
+}
+
 // CodeOf returns the code of the first Error in err's chain, or "".
 func CodeOf(err error) Code {
 	if coded, ok := errors.AsType[*Error](err); ok {
@@ -99,6 +111,9 @@ func (e *Error) HTTPStatus() int {
 	case NotAuthorized, KeyNotAuthorized:
 		return http.StatusForbidden
 	case NotFound:
+		if e.Is(ErrWithheld) {
+			return http.StatusGone
+		}
 		return http.StatusNotFound
 	case DuplicatePublish, InvalidLifecycleTransition:
 		return http.StatusConflict

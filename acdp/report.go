@@ -71,7 +71,7 @@ func OutcomeOf(err error) Outcome {
 	} else if ok || errors.Is(err, ErrClock) {
 		return Undecided
 	}
-	if errors.Is(err, ErrRetracted) || errors.Is(err, ErrRevoked) {
+	if errors.Is(err, ErrRetracted) || errors.Is(err, ErrRevoked) || errors.Is(err, ErrWithheld) {
 		return Failed
 	}
 	if coded, ok := errors.AsType[*Error](err); ok && !coded.Remote {

@@ -28,7 +28,7 @@ func (c *Client) sendAsReader(ctx context.Context, request call) (answer, error)
 	switch code := acdp.CodeOf(err); {
 	case code == acdp.NotAuthorized && request.token != "":
 		c.tokens.Forget(request.authority) // it may have expired
-	case code != acdp.NotAuthorized && code != acdp.NotFound, request.token != "":
+	case code != acdp.NotAuthorized && code != acdp.NotFound, request.token != "", errors.Is(err, acdp.ErrWithheld):
 		return result, err
 	}
 	return c.resendLoggedIn(ctx, request, err)

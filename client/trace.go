@@ -116,6 +116,8 @@ func (t *tracer) fetch(ctx context.Context, id acdp.ID) *fetchedRecord {
 	switch {
 	case err != nil && ctx.Err() != nil:
 		f.omission = acdp.OverLimit
+	case errors.Is(err, acdp.ErrWithheld):
+		f.omission, f.problems = acdp.Withheld, append(f.problems, err)
 	case err != nil:
 		f.omission, f.problems = acdp.NotRetrievable, append(f.problems, err)
 	case f.record != nil:

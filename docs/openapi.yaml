@@ -46,6 +46,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Envelope"}
         "404": {$ref: "#/components/responses/Error"}
+        "410": {$ref: "#/components/responses/Error", description: "It is withheld: the reason is removed_by_policy."}
         default: {$ref: "#/components/responses/AnyError"}
 
   /contexts/{ctx_id}/body:
@@ -62,6 +63,7 @@ paths:
             application/acdp+json: {schema: {$ref: "#/components/schemas/Body"}}
         "304": {description: The caller has it.}
         "404": {$ref: "#/components/responses/Error"}
+        "410": {$ref: "#/components/responses/Error", description: "It is withheld: the reason is removed_by_policy."}
         default: {$ref: "#/components/responses/AnyError"}
 
   /contexts/{ctx_id}/retract:
@@ -86,6 +88,31 @@ paths:
         "409": {$ref: "#/components/responses/Error", description: It is not retracted.}
         default: {$ref: "#/components/responses/AnyError"}
 
+  /contexts/{ctx_id}/withhold:
+    post:
+      operationId: withhold
+      summary: Erase the body of a record and of each copy. A Kedge extension.
+      description: >-
+        The order is an event of the type kedge_withheld with a reason, signed by the registry's current key.
+        Send it again while scrub is running, or after it has failed.
+      parameters: [{$ref: "#/components/parameters/ctx_id"}]
+      requestBody: {$ref: "#/components/requestBodies/Event"}
+      responses:
+        "200":
+          description: The record is withheld.
+          content:
+            application/acdp+json:
+              schema:
+                type: object
+                required: [records, other_versions, scrub]
+                properties:
+                  records: {type: integer, description: The record and its copies.}
+                  other_versions: {type: array, description: Those of its lineage that are still served., items: {$ref: "#/components/schemas/ID"}}
+                  scrub: {enum: [done, running, failed, manual], description: Whether the old bytes have left the database's files. PostgreSQL gives manual.}
+                  problem: {type: string}
+        "403": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
   /lineages/{lineage_id}:
     get:
       operationId: getLineage
@@ -97,6 +124,7 @@ paths:
           content:
             application/acdp+json: {schema: {type: array, items: {$ref: "#/components/schemas/Envelope"}}}
         "404": {$ref: "#/components/responses/Error"}
+        "410": {$ref: "#/components/responses/Error", description: "It is withheld: the reason is removed_by_policy."}
         default: {$ref: "#/components/responses/AnyError"}
 
   /lineages/{lineage_id}/current:
@@ -107,6 +135,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Envelope"}
         "404": {$ref: "#/components/responses/Error"}
+        "410": {$ref: "#/components/responses/Error", description: "It is withheld: the reason is removed_by_policy."}
         default: {$ref: "#/components/responses/AnyError"}
 
   /contexts/search:
@@ -160,6 +189,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Page"}
         "400": {$ref: "#/components/responses/Error"}
+        "410": {$ref: "#/components/responses/Error", description: "It is withheld: the reason is removed_by_policy."}
         default: {$ref: "#/components/responses/AnyError"}
 
   /keys/{fingerprint}/users:
@@ -558,7 +588,7 @@ components:
       properties:
         event_id: {type: string, format: uuid}
         ctx_id: {$ref: "#/components/schemas/ID"}
-        event_type: {enum: [retracted, republished]}
+        event_type: {enum: [retracted, republished, kedge_withheld]}
         occurred_at: {$ref: "#/components/schemas/Time"}
         actor: {$ref: "#/components/schemas/DID"}
         reason: {type: string}
@@ -705,6 +735,7 @@ components:
         kedge_anchor_lookup: {const: true}
         kedge_copy_lookup: {const: true}
         kedge_key_lookup: {const: true}
+        kedge_withhold: {const: true}
         limits:
           type: object
           additionalProperties: false

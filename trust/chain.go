@@ -80,6 +80,8 @@ func (c *Chain) Standing(node *acdp.ChainNode) Standing {
 		return Standing(acdp.Retracted)
 	case c.hasProblem(node, acdp.ErrRevoked):
 		return Revoked
+	case c.hasProblem(node, acdp.ErrWithheld):
+		return Withheld
 	case c.hasProblem(node, acdp.ErrFork):
 		return Forked
 	case verdict.Verdict == acdp.ChainUnknown:
@@ -122,6 +124,8 @@ func (c *Chain) check(root *acdp.ChainNode) error {
 		return refused("a record of the chain is refused")
 	case c.IsRetracted(root):
 		return fmt.Errorf("its root is %w", acdp.ErrRetracted)
+	case c.hasProblem(root, acdp.ErrWithheld):
+		return fmt.Errorf("its root was %w", acdp.ErrWithheld)
 	case verdict == acdp.ChainUnknown:
 		return errors.New("evidence on the chain was out of reach, or a limit cut it short")
 	case VerdictOn(root).UnprovenEvents > 0:

@@ -3,6 +3,7 @@ package trust
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -52,6 +53,8 @@ func (d *Decider) checkCopies(ctx context.Context, report *acdp.Report) {
 		return
 	}
 	switch {
+	case errors.Is(unfinished, acdp.ErrWithheld):
+		report.Add(StageCopies, refused("%w", unfinished), "")
 	case unfinished != nil:
 		report.Add(StageCopies, undecided("a withdrawn copy of this content cannot be ruled out: %w", unfinished), "")
 	case record.Status().IsWithdrawn():

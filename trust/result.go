@@ -20,6 +20,7 @@ const (
 	Revoked    Standing = "revoked"    // its key was stolen by then
 	NotInForce Standing = "unattested" // a piece of an attestation that is not whole
 	Forked     Standing = "forked"     // its registry has rewritten its log
+	Withheld   Standing = "withheld"   // its registry has removed it by policy
 	Invalid    Standing = "invalid"
 	Unknown    Standing = "undecided"
 )
@@ -38,6 +39,8 @@ func StandingOf(report *acdp.Report) Standing {
 		return NotInForce
 	case errors.Is(err, acdp.ErrRetracted):
 		return Standing(acdp.Retracted)
+	case errors.Is(err, acdp.ErrWithheld):
+		return Withheld
 	case errors.Is(err, acdp.ErrFork):
 		return Forked
 	}

@@ -79,7 +79,7 @@ func rootCommand(stdio *console.Console) *cobra.Command {
 	addGroup(root, "Hashes", records.DigestCommand(stdio), records.CanonCommand(stdio))
 	addGroup(root, "MCP", mcp.Command(stdio, user, conn))
 	addGroup(root, "Servers",
-		admin.ServeCommand(stdio, user, conn), admin.FsckCommand(stdio, conn),
+		admin.ServeCommand(stdio, user, conn), admin.WithholdCommand(stdio, user, conn), admin.FsckCommand(stdio, conn),
 		admin.BackupCommand(stdio), admin.RestoreCommand(stdio), admin.ResetLogCommand(stdio), admin.DropKeyCommand(stdio, user))
 	explainArguments(root)
 	labelRepeatableFlags(root)

@@ -32,7 +32,7 @@ func (s standing) Tone() string {
 	switch trust.Standing(s) {
 	case trust.Standing(acdp.Active):
 		return "good"
-	case trust.Standing(acdp.Retracted), trust.Revoked, trust.Invalid, trust.NotInForce, trust.Forked:
+	case trust.Standing(acdp.Retracted), trust.Revoked, trust.Invalid, trust.NotInForce, trust.Forked, trust.Withheld:
 		return "bad"
 	}
 	return "warn"

@@ -90,6 +90,9 @@ func refusalPage(header http.Header, refusal *acdp.Error) page {
 	switch refusal.Code {
 	case acdp.NotFound:
 		p.Title = "No public record here"
+		if errors.Is(refusal, acdp.ErrWithheld) {
+			p.Title = "Removed by policy"
+		}
 	case acdp.NotAuthorized:
 		p.Title = "This registry needs a login"
 	case acdp.RateLimited:

@@ -1,6 +1,7 @@
 package explorer
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -35,13 +36,14 @@ type rank struct {
 }
 
 // A node without a Card is a record that the page has not got: it is at another
-// registry, or hidden, or missing, or past the budget.
+// registry, or hidden, or missing, or withheld, or past the budget.
 type node struct {
-	ID        acdp.ID
-	Card      *card
-	IsForeign bool
-	IsUnread  bool
-	Sources   []*node // its parents within the graph
+	ID         acdp.ID
+	Card       *card
+	IsForeign  bool
+	IsUnread   bool
+	IsWithheld bool
+	Sources    []*node // its parents within the graph
 
 	X, Y    int
 	rank    *rank
@@ -113,7 +115,7 @@ func (v *visit) parent(id acdp.ID) *node {
 	}
 	found, err := v.get(id)
 	if err != nil {
-		return &node{ID: id, IsUnread: acdp.CodeOf(err) != acdp.NotFound}
+		return &node{ID: id, IsUnread: acdp.CodeOf(err) != acdp.NotFound, IsWithheld: errors.Is(err, acdp.ErrWithheld)}
 	}
 	return v.nodeOf(found)
 }
@@ -157,6 +159,8 @@ func (n *node) Title() string {
 		return n.Card.Title
 	case n.IsForeign:
 		return "At " + n.ID.Authority()
+	case n.IsWithheld:
+		return "Removed by policy"
 	case n.IsUnread:
 		return "Not looked up"
 	}
@@ -164,4 +168,4 @@ func (n *node) Title() string {
 }
 
 // IsLinked reports whether the record may have a page here.
-func (n *node) IsLinked() bool { return n.Card != nil || n.IsUnread && !n.IsForeign }
+func (n *node) IsLinked() bool { return n.Card != nil || n.IsWithheld || n.IsUnread && !n.IsForeign }

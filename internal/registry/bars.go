@@ -17,7 +17,7 @@ var errWithdrawn = &acdp.Error{
 // are read once, under the log's lock. The writes of a batch are all in flight
 // together, so a record may count as earlier than a retraction or a revocation beside it.
 type bars struct {
-	withdrawn []string // content hashes
+	withdrawn map[string]bool // content hashes, and whether each is withheld
 	revoked   []store.Signer
 }
 
@@ -42,8 +42,12 @@ func (b bars) check(record *acdp.Record) error {
 	if len(b.revoked) > 0 && slices.Contains(b.revoked, signerOf(record)) {
 		return errRevokedKey
 	}
+	isWithheld, isWithdrawn := b.withdrawn[record.ContentHash()]
+	if isWithheld {
+		return withheldRefusal("this content was removed by policy, and cannot be published here again")
+	}
 	// The copy of a later version is a second successor, which RFC-ACDP-0003 §3.1 has its own refusal for.
-	if record.Supersedes() == "" && slices.Contains(b.withdrawn, record.ContentHash()) {
+	if record.Supersedes() == "" && isWithdrawn {
 		return errWithdrawn
 	}
 	return nil

@@ -34,6 +34,7 @@ func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 		"kedge_anchor_lookup":            true,
 		"kedge_copy_lookup":              true,
 		"kedge_key_lookup":               true,
+		"kedge_withhold":                 true,
 		"limits":                         limits,
 		"profiles": []string{
 			acdp.ProfileCore, acdp.ProfileDiscovery, acdp.ProfileReceipts,

@@ -80,7 +80,7 @@ func (c *checker) examine(ctx context.Context, entry *store.Entry) (*examined, e
 		e.compareEvents()
 		e.compareColumns()
 	}
-	return e, errors.Join(c.checkLineage(ctx, e), ctx.Err())
+	return e, errors.Join(c.checkLineage(ctx, e), c.checkRevokedKey(ctx, e), ctx.Err())
 }
 
 func describeUnreadable(parts store.Parts) string {
@@ -97,7 +97,9 @@ func describeUnreadable(parts store.Parts) string {
 func (c *checker) audit(ctx context.Context, e *examined) {
 	text := (&Envelope{Body: e.Body, Receipt: e.Receipt, Events: e.Events, Status: statusOf(&e.Row, time.Time{})}).JSON()
 	envelope, err := acdp.Parse(text)
-	if err == nil {
+	if err == nil && e.derived.Withheld {
+		err = c.verifier.AuditReceipt(ctx, envelope)
+	} else if err == nil {
 		e.unchecked, err = c.verifier.Audit(ctx, envelope)
 	}
 	switch {
@@ -140,10 +142,14 @@ func (e *examined) compareColumns() {
 		{"expiry", e.ExpiresAt.Valid == want.ExpiresAt.Valid && e.ExpiresAt.Int64 == want.ExpiresAt.Int64},
 		{"data period", e.PeriodStart == want.PeriodStart && e.PeriodEnd == want.PeriodEnd},
 		{"list of search terms", bytes.Equal(e.Terms, want.Terms)},
+		{"mark of being withheld", e.Withheld == want.Withheld},
 	} {
 		if !column.matches {
 			e.fault("the stored %s is not the one that its body gives", column.name)
 		}
+	}
+	if isChanged := len(e.Events) > 0 || e.Superseded || want.Withheld; isChanged && e.ChangedContent != want.ContentHash {
+		e.fault("it is missing from the changed copies of its content")
 	}
 }
 

@@ -25,7 +25,7 @@ type CopyQuery struct {
 const copyCursors = "copies"
 
 // Copies returns one page of the copies that the reader may retrieve, in any
-// status, oldest first.
+// status, oldest first. For withheld content it returns the refusal that Get would.
 func (r *Registry) Copies(ctx context.Context, reader string, q CopyQuery) (*Page, error) {
 	if err := cmp.Or(r.checkReader(reader), q.check()); err != nil {
 		return nil, err
@@ -68,11 +68,17 @@ func (r *Registry) fillCopies(ctx context.Context, reader string, rows []store.R
 	if err != nil || len(first) == 0 || !r.mayRead(reader, &first[0]) {
 		return &Page{}, err
 	}
+	if err := refuseWithheld(&first[0]); err != nil {
+		return nil, err
+	}
 	fitting := min(len(rows), 1+maxBodyBytesPerPage/len(first[0].Body))
 	others, err := r.loadRows(ctx, rows[1:fitting], math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
 	slices.Reverse(others)
+	if len(others) > 0 && others[0].Withheld { // since the first was read
+		return nil, refuseWithheld(&others[0])
+	}
 	return pageOf(append(first, others...), nil, now)
 }

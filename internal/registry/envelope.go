@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -21,9 +22,15 @@ type Envelope struct {
 }
 
 func (r *Registry) envelope(ctx context.Context, stored *store.Record, now time.Time) (*Envelope, error) {
+	if err := refuseWithheld(stored); err != nil {
+		return nil, err
+	}
 	events, err := r.store.Events(ctx, stored.Row)
 	if err != nil {
 		return nil, err
+	}
+	if len(events) != stored.EventCount {
+		return nil, fmt.Errorf("entry %d lacks an event: it was withheld a moment ago, or the store is damaged", stored.Seq)
 	}
 	return &Envelope{
 		Body:        stored.Body,

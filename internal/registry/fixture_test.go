@@ -66,6 +66,13 @@ func expectFixture(t *testing.T, folder string, at store.Location) {
 	if changed := n.copies("", signed(bob, public("Sample brought back")), "changed=true"); len(changed) != 1 {
 		t.Errorf("the republished record has the changed copies %v", changed)
 	}
+	if revoked := must(n.Store.Revoked(t.Context(), store.Signer{Fingerprint: stolen.PublicKey().Fingerprint(), DID: webProducer})); revoked == nil {
+		t.Error("the revoked key is not shut out")
+	}
+	found, _ := n.searchAll("", "/contexts/search?q=brought")
+	if n.withhold(found[0]); at.URL == "" && filesWith(at, "brought back") != nil {
+		t.Error("a withheld record is still in the files")
+	}
 	n.Publish(t, alice, public("written by this release"))
 	n.expectSound()
 }

@@ -49,6 +49,9 @@ func (r *Registry) AppendEvent(ctx context.Context, submission EventSubmission) 
 		if err := refuseRevoked(ctx, b.tx, signer, r.hide(submission.Reader, stored, errRevokedKey)); err != nil {
 			return err
 		}
+		if err := refuseWithheld(stored); err != nil {
+			return r.hide(submission.Reader, stored, err)
+		}
 		before := stored.EventCount
 		err = r.applyEvent(ctx, b.tx, &stored.Row, event, submission.Kind == acdp.Retraction)
 		isRetry = stored.EventCount == before

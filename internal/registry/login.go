@@ -131,6 +131,10 @@ func (r *Registry) authenticateLogin(ctx context.Context, token string) (store.S
 	if err != nil || claims.Fingerprint == "" {
 		return store.Signer{}, errBadToken
 	}
+	// The operator's powers end with the key's turn.
+	if claims.Subject == r.DID() && claims.Fingerprint != r.signer.PublicKey().Fingerprint() {
+		return store.Signer{}, errBadToken
+	}
 	signer := store.Signer{Fingerprint: claims.Fingerprint, DID: claims.Subject}
 	if err := refuseRevoked(ctx, r.store, signer, errRevokedLogin); err != nil {
 		return store.Signer{}, err

@@ -79,6 +79,9 @@ func (r *Registry) checkPolicy(request *acdp.Request) error {
 	if err := r.checkProducer(request.Agent()); err != nil {
 		return err
 	}
+	if isRestatement(request, r.DID()) {
+		return acdp.Errorf(acdp.SchemaViolation, "metadata.%s is set only when a revocation is withheld", restatesProducer)
+	}
 	if len(request.Type()) > maxTypeBytes {
 		return acdp.Errorf(acdp.SchemaViolation, "type must have at most %d characters at this registry", maxTypeBytes)
 	}

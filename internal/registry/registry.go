@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
@@ -31,6 +32,7 @@ const Anonymous = ""
 type Store interface {
 	Claim(ctx context.Context, proposed store.Identity) (store.Identity, error)
 	Update(ctx context.Context, change func(*store.Tx) error) error
+	Scrub(ctx context.Context) error
 	SpendNonce(ctx context.Context, nonce string, expires, now time.Time) (bool, error)
 
 	Head(ctx context.Context) (store.Head, error)
@@ -44,7 +46,7 @@ type Store interface {
 	ByID(ctx context.Context, id []byte) (*store.Record, error)
 	BySeqs(ctx context.Context, seqs []int64, maxBytes int) ([]store.Record, error)
 	ByIdempotency(ctx context.Context, keys [][]byte, after int64) (map[string]int64, error)
-	Withdrawn(ctx context.Context, contentHashes []string) ([]string, error)
+	Withdrawn(ctx context.Context, contentHashes []string) (map[string]bool, error)
 	Copies(ctx context.Context, contentHash string, onlyChanged bool, from int64, limit int) ([]store.Row, error)
 	EachReceipt(ctx context.Context, start, end int64, visit func(store.Record)) error
 	Events(ctx context.Context, row store.Row) ([]store.Event, error)
@@ -110,6 +112,7 @@ type Registry struct {
 	budgets   *budgets
 	sequencer *sequencer
 
+	scrubs         singleflight.Group
 	guard          logGuard
 	lastCheckpoint atomic.Pointer[checkpoint]
 }

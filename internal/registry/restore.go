@@ -113,6 +113,11 @@ func restoreBatch(ctx context.Context, tx *store.Tx, batch []*derivedRow) error 
 				return err
 			}
 		}
+		if row.Withheld {
+			if err := tx.MarkWithheld(ctx, row.Seq); err != nil {
+				return err
+			}
+		}
 		if err := restoreSuccession(ctx, tx, row); err != nil {
 			return err
 		}

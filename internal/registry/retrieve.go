@@ -38,7 +38,8 @@ func (r *Registry) Get(ctx context.Context, reader string, id acdp.ID) (*Envelop
 const versionsPerRead = 4
 
 // EachVersion visits the versions of a lineage that the reader may see, oldest
-// first, each in the state that it had when the call began.
+// first, each in the state that it had when the call began. It leaves out
+// those that are withheld, and says so if that leaves none.
 func (r *Registry) EachVersion(ctx context.Context, reader string, lineage acdp.LineageID, visit func(*Envelope) error) error {
 	if err := r.checkReader(reader); err != nil {
 		return err
@@ -52,6 +53,8 @@ func (r *Registry) EachVersion(ctx context.Context, reader string, lineage acdp.
 		return errNoLineage
 	}
 	slices.Reverse(rows)
+	var withheld error
+	visited := false
 	for chunk := range slices.Chunk(rows, versionsPerRead) {
 		records, err := r.loadRows(ctx, chunk, math.MaxInt)
 		if err != nil {
@@ -62,15 +65,22 @@ func (r *Registry) EachVersion(ctx context.Context, reader string, lineage acdp.
 				continue
 			}
 			envelope, err := r.envelope(ctx, &stored, now)
+			if errors.Is(err, acdp.ErrWithheld) {
+				withheld = err
+				continue
+			}
 			if err == nil {
-				err = visit(envelope)
+				visited, err = true, visit(envelope)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	if visited {
+		return nil
+	}
+	return withheld
 }
 
 // Current returns the head of a lineage, with a signed statement that it is.

@@ -27,7 +27,7 @@ func revokedBy(revocation revocationBody, registryDID string) (signer store.Sign
 	metadata := revocation.Metadata()
 	signer = store.Signer{Fingerprint: metadata.Get("revoked_key_fingerprint").Text(), DID: revocation.Agent()}
 	if revocation.Agent() == registryDID {
-		signer.DID, forEveryDID = metadata.Get("revoked_key_controller").Text(), true
+		signer.DID, forEveryDID = metadata.Get("revoked_key_controller").Text(), !isRestatement(revocation, registryDID)
 	}
 	return signer, forEveryDID
 }
@@ -81,4 +81,22 @@ func (r *Registry) listRevocations(ctx context.Context) error {
 		}
 		return tx.SetRevocationsListed(ctx)
 	})
+}
+
+// checkRevokedKey finds a revocation whose key the registry would still let in.
+func (c *checker) checkRevokedKey(ctx context.Context, e *examined) error {
+	if !e.isAuthentic || e.derived.Withheld || !e.derived.body.IsRevocation() || slices.Contains(c.dropped, e.derived.body.KeyID()) {
+		return nil
+	}
+	signer, _ := revokedBy(e.derived.body, acdp.RegistryDID(c.authority()))
+	listed, err := c.db.RevocationsListed(ctx)
+	if err != nil || !listed {
+		return err
+	}
+	revoked, err := c.db.Revoked(ctx, signer)
+	if err == nil && len(revoked) == 0 || store.IsCorrupt(err) {
+		e.fault("the key that it revokes is missing from the list of revoked keys")
+		return nil
+	}
+	return err
 }

@@ -44,6 +44,9 @@ func (h *termHasher) newRow(documents backup.Record, leafHash tlog.Hash) (*deriv
 		Terms:       h.ofRecord(body),
 		LeafHash:    leafHash,
 	}
+	if row.Withheld = isStub(body); row.Withheld {
+		row.Terms = h.ofStub(body)
+	}
 	row.CreatedAt = body.CreatedAt().UnixMicro()
 	if body.Body().Get("expires_at").Exists() {
 		row.ExpiresAt.Int64, row.ExpiresAt.Valid = body.ExpiresAt().UnixMicro(), true

@@ -112,7 +112,8 @@ func pageOf(records []store.Record, wanted literals, now time.Time) (*Page, erro
 		if err != nil {
 			return nil, err
 		}
-		if !wanted.areIn(body) {
+		// A record may have been withheld since it was found.
+		if stored.Withheld || !wanted.areIn(body) {
 			page.examined++
 			continue
 		}

@@ -21,16 +21,18 @@ type world struct {
 	random  *rand.Rand
 	clock   *testregistry.Clock
 	agents  []*did.Signer
+	groups  map[string][]string
 	records []*modelRecord
 }
 
 type modelRecord struct {
 	acdp.Draft
-	id                    acdp.ID
-	agent                 *did.Signer
-	version               int
-	createdAt             time.Time
-	superseded, retracted bool
+	id                              acdp.ID
+	agent                           *did.Signer
+	version                         int
+	createdAt                       time.Time
+	contentHash                     string
+	superseded, retracted, withheld bool
 }
 
 var (
@@ -64,7 +66,7 @@ func (w *world) someDraft() acdp.Draft {
 		Visibility: pick(w, acdp.Public, acdp.Public, acdp.Restricted, acdp.Private),
 	}
 	if draft.Visibility == acdp.Restricted || draft.Visibility == acdp.Private && w.oneIn(2) {
-		draft.Audience = []string{pick(w, w.agents...).DID()}
+		draft.Audience = []string{pick(w, pick(w, w.agents...).DID(), team)}
 	}
 	for _, file := range w.someWords(3) {
 		draft.Anchors = append(draft.Anchors, acdp.Anchor{Scheme: pick(w, schemes...), Hash: digest(file)})
@@ -81,6 +83,12 @@ func (w *world) someDraft() acdp.Draft {
 	return draft
 }
 
+func (w *world) publish(record *modelRecord, draft acdp.Draft) {
+	request := signed(record.agent, draft)
+	record.id, record.contentHash = w.copyOf(request), contentHashOf(request)
+	w.records = append(w.records, record)
+}
+
 func (w *world) publishOne() {
 	record := &modelRecord{Draft: w.someDraft(), agent: pick(w, w.agents...), version: 1, createdAt: w.clock.Now()}
 	draft := record.Draft
@@ -90,9 +98,11 @@ func (w *world) publishOne() {
 			draft = withMembers(draft, object{"supersedes": string(previous.id), "version": record.version})
 		}
 	}
-	record.id = w.Publish(w.t, record.agent, draft)
-	w.records = append(w.records, record)
-	if other := pick(w, w.records...); w.oneIn(5) {
+	w.publish(record, draft)
+	if other := pick(w, w.records...); w.oneIn(10) {
+		expect(w.t, w.order(w.Operator, other.id), 200, "")
+		other.withheld = true
+	} else if !other.withheld && w.oneIn(5) {
 		kind := map[bool]acdp.EventType{false: acdp.Retraction, true: acdp.Republication}[other.retracted]
 		expect(w.t, w.act(other.agent, other.id, kind), 200, "")
 		other.retracted = !other.retracted
@@ -170,15 +180,14 @@ func (r *modelRecord) status(now time.Time) string {
 
 func (w *world) scan(reader string, filters []filter) (ids []acdp.ID) {
 	for _, r := range slices.Backward(w.records) {
-		mayFind := r.Visibility == acdp.Public || r.agent.DID() == reader || r.Visibility == acdp.Restricted && slices.Contains(r.Audience, reader)
-		if mayFind && !slices.ContainsFunc(filters, func(f filter) bool { return !f.keeps(r) }) {
+		if w.mayFind(reader, r) && !slices.ContainsFunc(filters, func(f filter) bool { return !f.keeps(r) }) {
 			ids = append(ids, r.id)
 		}
 	}
 	return ids
 }
 
-func TestSearchEqualsAPlainScanForEveryReader(t *testing.T) {
+func TestSearchesAndReadsEqualAPlainModelForEveryReader(t *testing.T) {
 	clock := testregistry.NewClock(epoch)
 	onBoth(t, options{Now: clock.Now}, func(t *testing.T, n node) {
 		clock.Advance(epoch.Sub(clock.Now()))
@@ -186,13 +195,21 @@ func TestSearchEqualsAPlainScanForEveryReader(t *testing.T) {
 		for range 3 {
 			w.agents = append(w.agents, testregistry.NewSigner(t))
 		}
+		// One group's DID is a producer too, whose own records its members must not see.
+		member, revoked := testregistry.NewSigner(t), testregistry.NewSigner(t)
+		w.groups = map[string][]string{team: {w.agents[1].DID(), member.DID(), revoked.DID()}, w.agents[0].DID(): {member.DID()}}
+		n.Options.Groups = w.groups
+		must(0, n.SetAccess(n.Options.Access()))
 		for range 130 {
 			w.publishOne()
 		}
 		tokens := map[string]string{"": ""}
-		for _, reader := range append(w.agents[:3:3], testregistry.NewSigner(t)) {
+		for _, reader := range append(w.agents[:3:3], member, testregistry.NewSigner(t)) {
 			tokens[reader.DID()] = n.LogIn(t, reader)
 		}
+		revokedToken := n.LogIn(t, revoked)
+		revocation := revocationOf(revoked, revoked.DID())
+		w.publish(&modelRecord{Draft: revocation, agent: n.Operator, version: 1, createdAt: clock.Now()}, revocation)
 		// On the second node pages are cut short by the scan budget.
 		hurried := n.Options
 		hurried.ScanBudget = 11
@@ -207,6 +224,14 @@ func TestSearchEqualsAPlainScanForEveryReader(t *testing.T) {
 				}
 				matches += len(want)
 			}
+		}
+		w.expectShutOut(nodes[1], revokedToken)
+		statuses := map[int]int{}
+		for reader, token := range tokens {
+			w.compareReads(nodes[1], reader, token, statuses)
+		}
+		if min(statuses[200], statuses[404], statuses[410]) < 20 {
+			t.Errorf("the reads had too few of some answer: %v", statuses)
 		}
 		if matches < 1500 {
 			t.Errorf("the searches had only %d matches to compare", matches)

@@ -26,6 +26,8 @@ type Claim struct {
 	Fingerprint string `json:"revoked_key_fingerprint"`
 	Controller  string `json:"revoked_key_controller"`
 	Since       string `json:"compromised_since"`
+	// RestatesProducer is set where the registry only repeats a producer's revocation that is withheld.
+	RestatesProducer bool `json:"-"`
 }
 
 // A DisputeError lists the revocations of which only the operator knows who made them.
@@ -73,7 +75,7 @@ func (c *recovery) ownRecords(ctx context.Context) (*ownRecords, error) {
 
 func attestedBy(revocation *acdp.Unverified) Attested {
 	text := func(name string) string { return revocation.Metadata().Get(name).Text() }
-	claim := Claim{text("revoked_key_fingerprint"), text("revoked_key_controller"), text("compromised_since")}
+	claim := Claim{text("revoked_key_fingerprint"), text("revoked_key_controller"), text("compromised_since"), revocation.Metadata().Get(restatesProducer).Exists()}
 	return Attested{revocation.ID(), revocation.CreatedAt(), claim, text("reason")}
 }
 
@@ -92,7 +94,7 @@ func (c *recovery) chooseRevocations(ctx context.Context) ([]Attested, error) {
 	for _, revocation := range own.attested {
 		switch {
 		case own.standing[revocation.Claim]:
-		case !c.isSinceTheft(revocation.CreatedAt.UnixMicro()) || slices.Contains(c.theft.Keep, revocation.ID):
+		case revocation.RestatesProducer, !c.isSinceTheft(revocation.CreatedAt.UnixMicro()) || slices.Contains(c.theft.Keep, revocation.ID):
 			chosen, own.standing[revocation.Claim] = append(chosen, revocation), true
 		default:
 			disputed = append(disputed, revocation)
@@ -110,17 +112,7 @@ func (c *recovery) chooseRevocations(ctx context.Context) ([]Attested, error) {
 
 func (c *recovery) reissueRevocations(ctx context.Context, revocations []Attested) error {
 	for _, old := range revocations {
-		since, err := time.Parse(time.RFC3339, old.Since)
-		if err != nil {
-			return damaged("%s: %v", old.ID, err)
-		}
-		draft := acdp.RevocationDraft(old.Fingerprint, since, old.Controller, old.Reason)
-		draft.Summary = fmt.Sprintf("Takes the place of %s, whose key was stolen from the registry.", old.ID)
-		request, err := draft.Sign(c.signer)
-		if err != nil {
-			return err
-		}
-		published, err := c.Publish(ctx, Submission{Request: request.JSON()})
+		published, err := c.attestAgain(ctx, old, "whose key was stolen from the registry")
 		if err != nil {
 			return fmt.Errorf("publishing the revocation %s again: %w", old.ID, err)
 		}
@@ -142,7 +134,7 @@ func (c *recovery) liftDisowned(ctx context.Context, tx *store.Tx) error {
 	}
 	staysRevoked := map[string]bool{}
 	for claim := range own.standing {
-		staysRevoked[claim.Fingerprint] = true
+		staysRevoked[claim.Fingerprint] = staysRevoked[claim.Fingerprint] || !claim.RestatesProducer
 	}
 	for _, key := range keys {
 		staysRevoked[fingerprintOf(key)] = staysRevoked[fingerprintOf(key)] || isStolen(key)

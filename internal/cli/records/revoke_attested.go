@@ -14,7 +14,7 @@ import (
 )
 
 var errOwnRegistryKey = exit.WithFix(errors.New("this is a key of the registry itself, which a revocation would not stop"),
-	`rotate to a new key, drop this one and sign the receipts again: see "A stolen registry key" in docs/operations.md`)
+	"rotate to a new key with kedge serve --rotate-key, and then run kedge drop-key")
 
 // revokeAsRegistry publishes a revocation for each DID that has used the key, since one
 // holds for a single DID.

@@ -27,7 +27,8 @@ import (
 	"time"
 )
 
-// Version is the version of the format that this package writes. Version 1 had no stolen keys.
+// Version is the version of the format that this package writes. Version 1 had no stolen keys,
+// and no stubs in place of withheld bodies.
 const Version = 2
 
 const (

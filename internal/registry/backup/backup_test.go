@@ -67,7 +67,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	file := string(sample(t))
 	for cause, text := range map[string]string{
 		"not a file that kedge backup made": "\x1f\x8b",
-		"upgrade kedge":                     "kedge-backup 2\nanything",
+		"upgrade kedge":                     "kedge-backup 3\nanything",
 		"line ends were changed":            strings.ReplaceAll(file, "\n", "\r\n"),
 		"something follows":                 file + file,
 		"too long":                          "kedge-backup 1\nheader " + strings.Repeat("x", 5<<20),

@@ -82,6 +82,7 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 	h.route(http.MethodPost, "/contexts", h.publish)
 	h.route(http.MethodPost, "/contexts/{id}/retract", h.appendEvent(acdp.Retraction))
 	h.route(http.MethodPost, "/contexts/{id}/republish", h.appendEvent(acdp.Republication))
+	h.route(http.MethodPost, "/contexts/{id}/withhold", h.withhold)
 
 	h.routeRead("/contexts/{id}", h.envelope)
 	h.routeRead("/contexts/{id}/body", h.body)

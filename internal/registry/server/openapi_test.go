@@ -22,7 +22,9 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/explorer"
+	"github.com/kedge-acdp/kedge/internal/protocol"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
@@ -242,6 +244,12 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 		reg.Read(t, "", path)
 	}
 	reg.Do(t, http.MethodGet, testregistry.Path(id)+"/body", nil, "If-None-Match", "*")
+	for _, signer := range []*did.Signer{author, reg.Operator} {
+		post(testregistry.Path(id)+"/withhold", made(acdp.SignEvent(signer, id, protocol.WithholdOrder, "why", now)))
+	}
+	for _, path := range []string{testregistry.Path(id), testregistry.Path(id) + "/body", lineage, lineage + "/current", copies} {
+		reg.Read(t, "", path)
+	}
 	check(t, reg.Store.Close())
 	reg.Read(t, "", "/readyz")
 	reg.Read(t, "", "/log/checkpoint")

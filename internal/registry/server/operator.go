@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 
+	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/registry"
 )
 
@@ -16,4 +17,14 @@ func (h *Handler) keyUsers(w http.ResponseWriter, r *http.Request, reader string
 		return p.err
 	}
 	return answer(w)(h.registry.KeyUsers(r.Context(), reader, query))
+}
+
+func (h *Handler) withhold(w http.ResponseWriter, r *http.Request) error {
+	return h.withBody(r, maxEventBytes, func(body []byte) error {
+		id, err := acdp.ParseID(r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		return answer(w)(h.registry.Withhold(r.Context(), registry.Order{ID: id, Request: body, Source: h.source(r)}))
+	})
 }

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// markChanged is part of each update that gives the record $1 an event or a successor.
+	// markChanged is part of each update that gives the record $1 an event or a successor, or withholds it.
 	markChanged = `changed_content = (SELECT content_hash FROM bodies WHERE seq = $1)`
 
 	selectCopies query = `SELECT ` + rowColumns + ` FROM records JOIN (
@@ -15,7 +15,8 @@ const (
 			ORDER BY seq LIMIT $3
 		) AS sample USING (seq)`
 	selectChangedCopies query = `SELECT ` + rowColumns + ` FROM records WHERE changed_content = $1 AND seq >= $2 ORDER BY seq LIMIT $3`
-	selectWithdrawn     query = `SELECT changed_content FROM records WHERE changed_content {in texts} AND (retracted OR superseded)`
+	selectWithdrawn     query = `SELECT changed_content, withheld FROM records
+		WHERE changed_content {in texts} AND (retracted OR superseded OR withheld)`
 )
 
 // Copies returns up to limit rows that have a content hash, oldest first, from a
@@ -31,8 +32,17 @@ func (r reader) Copies(ctx context.Context, contentHash string, onlyChanged bool
 	return rows, err
 }
 
-// Withdrawn returns those of some content hashes that have a retracted or superseded copy.
-func (r reader) Withdrawn(ctx context.Context, contentHashes []string) ([]string, error) {
+// Withdrawn returns those of some content hashes that have a retracted, superseded or
+// withheld copy, and for each whether it is withheld.
+func (r reader) Withdrawn(ctx context.Context, contentHashes []string) (map[string]bool, error) {
 	var hash string
-	return collect(ctx, r, selectWithdrawn, []any{r.dialect.texts(contentHashes)}, &hash, &hash)
+	var withheld bool
+	found := map[string]bool{}
+	for _, err := range r.rows(ctx, selectWithdrawn, []any{r.dialect.texts(contentHashes)}, &hash, &withheld) {
+		if err != nil {
+			return nil, err
+		}
+		found[hash] = found[hash] || withheld
+	}
+	return found, nil
 }

@@ -14,6 +14,7 @@ type Entry struct {
 	ID, Idempotency []byte
 	Terms           Terms
 	TreeHashes      []byte
+	ChangedContent  string // its content hash if it is listed among the changed copies
 	Events          []Event
 	EventOrdinals   []int64
 
@@ -29,7 +30,7 @@ type Parts struct {
 }
 
 const (
-	entryColumns    = rowColumns + `, id, idempotency, terms, tree_hashes`
+	entryColumns    = rowColumns + `, id, idempotency, terms, tree_hashes, withheld, coalesce(changed_content, '')`
 	documentColumns = `coalesce(content_hash, ''), coalesce(readers, ''), bodies.receipt, body`
 
 	selectEntries query = `SELECT ` + entryColumns + `, ` + documentColumns + `,
@@ -40,7 +41,7 @@ const (
 )
 
 func (e *Entry) rowTargets() []any {
-	return e.Row.targets(&e.ID, &e.Idempotency, (*[]byte)(&e.Terms), &e.TreeHashes)
+	return e.Row.targets(&e.ID, &e.Idempotency, (*[]byte)(&e.Terms), &e.TreeHashes, &e.Withheld, &e.ChangedContent)
 }
 
 func (e *Entry) documentTargets() []any {
@@ -118,7 +119,7 @@ func (s *Snapshot) readByParts(ctx context.Context, seq int64) (_ *Entry, failur
 		entry = &Entry{Record: Record{Row: Row{Seq: seq, EventCount: math.MaxInt32}}, Unreadable: Parts{Row: true}}
 	}
 	if isLost(s.reader.one(ctx, selectEntryDocuments, []any{seq}, entry.documentTargets()...)) {
-		entry.Record, entry.Unreadable.Documents = Record{Row: entry.Row}, true
+		entry.Record, entry.Unreadable.Documents = Record{Row: entry.Row, Withheld: entry.Withheld}, true
 	}
 	events, err := s.reader.Events(ctx, entry.Row)
 	entry.Events, entry.Unreadable.Events = events, isLost(err)

@@ -36,12 +36,14 @@ type Record struct {
 	Readers     string // the DIDs that may read it, between spaces; empty for everyone
 	Receipt     []byte
 	Body        []byte
+	// Withheld says that Body is only a stub. It is always read together with it.
+	Withheld bool
 }
 
-const recordColumns = rowColumns + `, content_hash, readers, receipt`
+const recordColumns = rowColumns + `, withheld, content_hash, readers, receipt`
 
 func (r *Record) targets() []any {
-	return r.Row.targets(&r.ContentHash, &r.Readers, &r.Receipt, &r.Body)
+	return r.Row.targets(&r.Withheld, &r.ContentHash, &r.Readers, &r.Receipt, &r.Body)
 }
 
 // A NewRecord is all that is written for one record.

@@ -35,6 +35,9 @@ type dialect interface {
 	insert(ctx context.Context, tx *Tx, into table, rows [][]any) error
 	// post indexes the terms of records, which are numbered from first.
 	post(ctx context.Context, tx *Tx, first int64, records []*NewRecord) error
+	// erase takes a record's terms out of the index, and leaves the rest for scrub.
+	erase(ctx context.Context, tx *Tx, seq int64, terms Terms) error
+	scrub(ctx context.Context, writes *sql.DB) error
 }
 
 // A table is a target of bulk inserts.
@@ -167,4 +170,5 @@ var writeQueries = []query{
 	updateLogInstance, insertToken, deleteToken,
 	insertRevoked, deleteRevokedTokens, updateRevocationsListed,
 	updateStolenKey, updateReceipt, updateEvent, deleteRevoked,
+	selectTerms, markWithheld, blankRow, replaceBody, deleteEvents,
 }

@@ -173,6 +173,13 @@ const tokenBase = 32
 // appendToken spells a term as one lower-case word, which FTS5 never takes for an operator.
 func appendToken(text []byte, t Term) []byte { return strconv.AppendUint(text, uint64(t), tokenBase) }
 
+func appendTokens(text []byte, terms Terms) []byte {
+	for term := range terms.All() {
+		text = append(appendToken(text, term), ' ')
+	}
+	return text
+}
+
 // A local read is over sooner than a goroutine to watch for cancellation can start.
 func (sqlite) readContext(context.Context) context.Context { return context.Background() }
 
@@ -198,10 +205,7 @@ func (d sqlite) post(ctx context.Context, tx *Tx, first int64, records []*NewRec
 	rows := make([][]any, len(records))
 	var text []byte
 	for i, record := range records {
-		text = text[:0]
-		for term := range record.Terms.All() {
-			text = append(appendToken(text, term), ' ')
-		}
+		text = appendTokens(text[:0], record.Terms)
 		rows[i] = []any{first + int64(i), string(text)}
 	}
 	return d.insert(ctx, tx, sqlitePostings, rows)

@@ -14,3 +14,5 @@ ALTER TABLE registry ADD COLUMN revocations_listed boolean NOT NULL DEFAULT FALS
 
 ALTER TABLE events ADD COLUMN key_fingerprint text NOT NULL DEFAULT '';
 ALTER TABLE static_tokens ADD COLUMN key_fingerprint text NOT NULL DEFAULT '';
+
+ALTER TABLE records ADD COLUMN withheld boolean NOT NULL DEFAULT FALSE;

@@ -23,3 +23,9 @@ ALTER TABLE registry ADD COLUMN revocations_listed INTEGER NOT NULL DEFAULT FALS
 -- The key that signed the event, or that logged in to get the token. It is empty where nobody noted it.
 ALTER TABLE events ADD COLUMN key_fingerprint TEXT NOT NULL DEFAULT '';
 ALTER TABLE static_tokens ADD COLUMN key_fingerprint TEXT NOT NULL DEFAULT '';
+
+-- A withheld record has only a stub for a body, and counts as changed.
+ALTER TABLE records ADD COLUMN withheld INTEGER NOT NULL DEFAULT FALSE;
+-- How many records have been erased, and how many of them had been when the file was last rewritten.
+ALTER TABLE registry ADD COLUMN erasures INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE registry ADD COLUMN scrubbed INTEGER NOT NULL DEFAULT 0;
