@@ -30,7 +30,7 @@ var otherFormats = []struct {
 }{
 	{
 		regexp.MustCompile(`BEGIN ENCRYPTED PRIVATE KEY|Proc-Type: 4,ENCRYPTED`),
-		"the key has OpenSSL's encryption; this passes it on without saving it in the clear: openssl pkey -in FILE | kedge --key - ...",
+		"the key has OpenSSL's encryption; this passes it on without saving it in the clear: openssl pkey -in FILE | kedge COMMAND --key -",
 	},
 	{regexp.MustCompile(`^\s*` + base64Start), "the whole key file is in base64; this converts it: base64 -d FILE"},
 	{regexp.MustCompile(`^PuTTY-User-Key-File`), "the key is in PuTTY's format; this converts it: puttygen FILE -O private-openssh-new -o NEW"},

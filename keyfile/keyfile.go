@@ -33,7 +33,7 @@ type File struct {
 // of the file's content.
 func Read(path string) (*File, error) {
 	if isKey(path) {
-		return nil, errors.New(`a key was given in place of its file's name; pass it like this: printenv VARIABLE | kedge --key - ...`)
+		return nil, errors.New(`a key was given in place of its file's name; pass it like this: printenv VARIABLE | kedge COMMAND --key -`)
 	}
 	text, err := textfile.ReadSmall(path)
 	if err != nil {

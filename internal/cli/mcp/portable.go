@@ -3,18 +3,15 @@ package mcp
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
-	"github.com/kedge-acdp/kedge/keyfile"
+	"github.com/kedge-acdp/kedge/internal/serverkey"
 )
 
 // Groups of the guard's flags.
@@ -82,25 +79,6 @@ func useGuardKey(flags *pflag.FlagSet) (err error) {
 
 // makeGuardKey saves a key without a passphrase, since nobody is there to give a guard one.
 func makeGuardKey() error {
-	path := userfile.GuardKeyPath()
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	key, err := did.GenerateKey(did.Ed25519)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	// A client starts all its guards at once.
-	done, err := userfile.TakeTurn(path)
-	if err != nil {
-		return err
-	}
-	defer done()
-	if err := keyfile.Create(path, key, nil); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	_, err := serverkey.LoadOrGenerate(userfile.GuardKeyPath())
+	return err
 }
