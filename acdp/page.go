@@ -13,6 +13,7 @@ type Page struct {
 type Match struct {
 	ID      ID
 	Lineage LineageID
+	Agent   string
 	Title   string
 }
 
@@ -25,7 +26,7 @@ func ParsePage(text []byte) (*Page, error) {
 	cursor := answer.Get("next_cursor")
 	page := &Page{Next: cursor.Text(), HasNext: cursor.Exists()}
 	for _, match := range answer.Get("matches").Elements() {
-		page.Matches = append(page.Matches, Match{ID(match.Get("ctx_id").Text()), LineageID(match.Get("lineage_id").Text()), match.Get("title").Text()})
+		page.Matches = append(page.Matches, Match{ID(match.Get("ctx_id").Text()), LineageID(match.Get("lineage_id").Text()), match.Get("agent_id").Text(), match.Get("title").Text()})
 	}
 	return page, nil
 }

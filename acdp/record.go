@@ -16,11 +16,12 @@ import (
 // with the signers that you expect.
 type Record struct {
 	fields
-	key       did.Method
-	envelope  canon.Value
-	receipt   *Receipt
-	inclusion *Inclusion
-	events    []Event
+	key        did.Method
+	envelope   canon.Value
+	receipt    *Receipt
+	inclusion  *Inclusion
+	events     []Event
+	isAbridged bool
 
 	lifecycle Lifecycle
 	stated    Status           // by the registry, if it was asked

@@ -63,7 +63,7 @@ func (v *Verifier) verifySignature(ctx context.Context, signature canon.Value, o
 	}
 	// The document may come from a cache, and the key may be newer than that.
 	document, err := v.resolver().Refresh(ctx, owner)
-	if err != nil && CodeOf(stale) == InvalidSignature {
+	if err != nil && CodeOf(stale) == InvalidSignature && !errors.Is(err, did.ErrUnconfirmed) {
 		return did.Method{}, stale
 	}
 	return verify(func(context.Context, string) (*did.Document, error) { return document, err })

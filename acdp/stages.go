@@ -219,9 +219,13 @@ func (v *verification) checkLog(ctx context.Context) {
 	v.Add(StageLog, nil, fmt.Sprintf("leaf %d of %d in %s", inclusion.Index(), inclusion.checkpoint.Size(), inclusion.checkpoint.LogID()))
 }
 
-// fetchInclusion asks the registry for a proof, which must agree with an earlier one.
+// fetchInclusion takes the proof that the registry serves now, which must agree with an earlier one.
 func (v *verification) fetchInclusion(ctx context.Context, earlier *Inclusion) (*Inclusion, error) {
-	text, err := v.Registries.InclusionProof(ctx, v.record)
+	var err error
+	text := v.served.envelope.Get("log_inclusion").Raw()
+	if text == nil {
+		text, err = v.Registries.InclusionProof(ctx, v.record)
+	}
 	if code := CodeOf(err); code == NotFound || code == NotImplemented {
 		return nil, Errorf(InvalidLogProof, "the registry advertises a log, and has no proof for this record")
 	}

@@ -64,6 +64,10 @@ func (u *Unverified) JSON() []byte {
 // IsEnvelope reports whether the document has a registry's state beside its body.
 func (u *Unverified) IsEnvelope() bool { return u.envelope.Exists() }
 
+// IsIntact reports whether the document is well formed and has the hash that it states.
+// That says nothing of who made it.
+func (u *Unverified) IsIntact() bool { return u.checkShape() == nil && u.checkContentHash() == nil }
+
 // Status returns the status that an envelope states, or "".
 func (u *Unverified) Status() Status { return Status(u.state().Get("status").Text()) }
 

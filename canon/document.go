@@ -65,3 +65,11 @@ func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // bytesOf returns the bytes of s without a copy, for reading only.
 func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// Footprint returns how many bytes of memory v keeps in use: its whole document's.
+func (v Value) Footprint() int {
+	if v.doc == nil {
+		return 0
+	}
+	return len(v.doc.text) + cap(v.doc.nodes)*int(unsafe.Sizeof(node{}))
+}

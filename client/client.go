@@ -68,6 +68,10 @@ type Config struct {
 	// rewritten history is noticed across runs. Without it, the Client remembers
 	// for its own lifetime.
 	LogFolder string
+	// CacheFolder keeps what saves a later run a request: capabilities, DID documents
+	// for as long as their hosts allow up to five minutes, and logins, encrypted. It
+	// never holds a status or a revocation, and can be removed at any time.
+	CacheFolder string
 	// Memory keeps the retractions and revocations that were seen, so that they hold
 	// across runs although a registry loses them. See MemoryIn.
 	Memory trust.Memory
@@ -88,16 +92,21 @@ type Client struct {
 	config   Config
 	home     string // the authority of config.Registry
 	http     *safehttp.Client
+	hosts    *hosts
+	saved    savedAnswers
+	resolver *Resolver
 	source   source
 	decider  *trust.Decider
 	verifier *acdp.Verifier // for checkpoints and cosignatures, and to authenticate
 	logs     *logMemory
 	notified sync.Map // of each message that is given only once
 
-	capabilities *cache.Memo[string, *acdp.Capabilities]
-	tokens       *cache.Memo[string, string]
-	pinnedTrees  *cache.Memo[string, pinnedTree]
-	scans        *cache.Memo[scan, map[string][]acdp.Match]
+	capabilities  *cache.Memo[string, *acdp.Capabilities]
+	tokens        *cache.Memo[string, string]
+	recalls       *cache.Memo[string, struct{}] // the registries whose saved login has been looked for
+	carriedProofs *cache.Memo[treePair, []byte]
+	pinnedTrees   *cache.Memo[string, pinnedTree]
+	scans         *cache.Memo[scan, scanned]
 }
 
 // New checks the configuration. It makes no request.
@@ -120,16 +129,22 @@ func New(config Config) (*Client, error) {
 		config.Login = sync.OnceValues(config.Login)
 	}
 	c := &Client{
-		config:       config,
-		home:         home,
-		http:         httpClient,
-		logs:         newLogMemory(config.LogFolder, config.Notify),
-		capabilities: cache.NewMemo[string, *acdp.Capabilities](time.Hour, config.Now),
-		tokens:       cache.NewMemo[string, string](time.Hour, config.Now),
-		pinnedTrees:  cache.NewMemo[string, pinnedTree](freshness, config.Now),
-		scans:        cache.NewMemo[scan, map[string][]acdp.Match](freshness, config.Now),
+		config:        config,
+		home:          home,
+		http:          httpClient,
+		hosts:         newHosts(config.Notify),
+		saved:         savedAnswers{config.CacheFolder, network.Routes},
+		resolver:      newResolver(httpClient, time.Now),
+		logs:          newLogMemory(config.LogFolder, config.Notify),
+		capabilities:  cache.NewMemo[string, *acdp.Capabilities](time.Hour, config.Now),
+		tokens:        cache.NewMemo[string, string](time.Hour, config.Now),
+		recalls:       cache.NewMemo[string, struct{}](time.Hour, config.Now),
+		carriedProofs: cache.NewMemo[treePair, []byte](freshness, config.Now),
+		pinnedTrees:   cache.NewMemo[string, pinnedTree](freshness, config.Now),
+		scans:         cache.NewMemo[scan, scanned](freshness, config.Now),
 	}
-	c.source = source{c, newResolver(httpClient, time.Now)}
+	c.resolver.hosts, c.resolver.saved = c.hosts, c.saved
+	c.source = source{c, c.resolver}
 	c.verifier = &acdp.Verifier{Resolver: config.Documents.Or(c.source), Now: config.Now}
 	deciding := trust.Config{Source: c.source, Documents: config.Documents, Default: home, Memory: config.Memory, Notify: config.Notify, Now: config.Now}
 	if config.Registry != "" {
@@ -157,10 +172,15 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 // Capabilities returns what the registry at authority advertises.
 func (c *Client) Capabilities(ctx context.Context, authority string) (*acdp.Capabilities, error) {
 	return c.capabilities.Get(ctx, authority, func(ctx context.Context) (*acdp.Capabilities, error) {
+		// Its key will be needed next, and costs no round trip now.
+		if id := acdp.RegistryDID(authority); c.config.Documents[id] == nil {
+			c.resolver.prefetch(ctx, id)
+		}
 		answer, err := c.send(ctx, call{authority: authority, path: "/.well-known/acdp.json", limit: smallAnswer})
 		if err != nil {
 			return nil, err
 		}
+		c.saved.save(savedCapabilities, answer.body, maxAge(answer.header), authority)
 		return acdp.ParseCapabilities(answer.body, authority)
 	})
 }

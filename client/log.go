@@ -1,12 +1,14 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/bulk"
 	"github.com/kedge-acdp/kedge/internal/loghead"
 )
 
@@ -20,20 +22,68 @@ type pinnedTree struct {
 
 func (s source) InclusionProof(ctx context.Context, record *acdp.Record) ([]byte, error) {
 	authority, path := record.ID().Authority(), "/log/proof?ctx_id="+segment(record.ID())
-	if pinned, fresh := s.pinnedTrees.Peek(authority); fresh && record.CreatedAt().Before(pinned.time) {
+	// Of many at once, one asks first, and the others take its tree.
+	first := make(chan []byte, 1)
+	pinned, err := s.pinnedTrees.Get(ctx, authority, func(ctx context.Context) (pinnedTree, error) {
+		proof, err := s.read(ctx, authority, path, smallAnswer)
+		if err == nil {
+			first <- proof
+		}
+		return treeIn(proof), err
+	})
+	if len(first) > 0 {
+		return <-first, nil
+	}
+	if err == nil && record.CreatedAt().Before(pinned.time) {
 		if proof, err := s.read(ctx, authority, fmt.Sprintf("%s&tree_size=%d", path, pinned.size), smallAnswer); err == nil {
 			return proof, nil
 		}
 	}
 	proof, err := s.read(ctx, authority, path, smallAnswer)
-	// The pin is only a hint for the next request, so it need not be verified.
-	if hint, err := canon.Parse(proof); err == nil {
-		size, _ := hint.Get("tree_size").Int()
-		signed, _ := time.Parse(time.RFC3339, hint.Get("log_checkpoint").Get("timestamp").Text())
-		s.pinnedTrees.Put(authority, pinnedTree{size, signed})
+	if err == nil {
+		s.pinnedTrees.Put(authority, treeIn(proof))
 	}
 	return proof, err
 }
+
+// treeIn returns the tree of a proof. That is only a hint for the next request, so it
+// need not be verified.
+func treeIn(proof []byte) (tree pinnedTree) {
+	hint, _ := canon.Parse(proof)
+	tree.size, _ = hint.Get("tree_size").Int()
+	tree.time, _ = time.Parse(time.RFC3339, hint.Get("log_checkpoint").Get("timestamp").Text())
+	return tree
+}
+
+// knownLog returns the sizes that a bulk answer should have its proofs for.
+func (c *Client) knownLog(authority string) bulk.Log {
+	log := bulk.Log{KnownSize: c.logs.of(authority).knownSize()}
+	if pinned, fresh := c.pinnedTrees.Peek(authority); fresh {
+		log.TreeSize = max(pinned.size, 0)
+	}
+	return log
+}
+
+// A treePair names the proof that one size of a registry's log extends another.
+type treePair struct {
+	authority     string
+	first, second int64
+}
+
+// noteLog keeps what a bulk answer says of the log, for the next requests.
+func (c *Client) noteLog(authority string, answer *bulk.Answer) {
+	if pinned, fresh := c.pinnedTrees.Peek(authority); answer.TreeSize > 0 && (!fresh || pinned.size != answer.TreeSize) {
+		c.pinnedTrees.Put(authority, pinnedTree{size: answer.TreeSize})
+	}
+	if proof, err := canon.Parse(bytes.Clone(answer.Consistency)); err == nil && len(answer.Consistency) < maxCarriedProof {
+		first, _ := proof.Get("first_tree_size").Int()
+		second, _ := proof.Get("second_tree_size").Int()
+		c.carriedProofs.Put(treePair{authority, first, second}, proof.Raw())
+	}
+}
+
+// maxCarriedProof has room for a log of any size.
+const maxCarriedProof = 8 << 10
 
 // Checkpoint returns the current checkpoint of the registry at authority, if it is
 // consistent with the last one that the client saw. Otherwise the error is a *Fork.
@@ -95,6 +145,10 @@ func treeOf(checkpoint canon.Value) acdp.Tree { return loghead.TreeOf(checkpoint
 func (c *Client) proveConsistent(ctx context.Context, authority string, a, b acdp.Tree) (proof []byte, err error) {
 	if a.Size > b.Size {
 		a, b = b, a
+	}
+	// Only a proof that was asked for can show a fork.
+	if carried, _ := c.carriedProofs.Peek(treePair{authority, a.Size, b.Size}); carried != nil && acdp.CheckConsistency(a, b, carried) == nil {
+		return carried, nil
 	}
 	if 0 < a.Size && a.Size < b.Size {
 		proof, err = c.read(ctx, authority, fmt.Sprintf("/log/proof?first=%d&second=%d", a.Size, b.Size), smallAnswer)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
@@ -13,40 +14,88 @@ import (
 // ErrAnonymous marks a refusal that an identity might have got past.
 var ErrAnonymous = errors.New("not logged in")
 
-// sendAsReader makes a call with the token that the client holds for the
+// A notLoggedInError is a refusal that may be for want of a login, and why there is none.
+type notLoggedInError struct{ refusal, why error }
+
+func (e *notLoggedInError) Error() string   { return fmt.Sprintf("%v; %v", e.refusal, e.why) }
+func (e *notLoggedInError) Unwrap() []error { return []error{e.refusal, e.why} }
+
+func (c *Client) sendAsReader(ctx context.Context, request call) (response, error) {
+	return c.asReader(ctx, request, c.send)
+}
+
+// asReader makes a call with the token that the client holds for the
 // registry, if any. Where the registry refuses or hides the answer, it logs in and
 // asks again: registries differ in which of the two they say.
-func (c *Client) sendAsReader(ctx context.Context, request call) (answer, error) {
+func (c *Client) asReader(ctx context.Context, request call, send func(context.Context, call) (response, error)) (response, error) {
 	if c.hasStaticToken(request.authority) {
 		request.token = c.config.Token
-		return c.send(ctx, request)
+		return send(ctx, request)
 	}
 	if held, fresh := c.tokens.Peek(request.authority); fresh {
 		request.token = held
 	}
-	result, err := c.send(ctx, request)
-	switch code := acdp.CodeOf(err); {
-	case code == acdp.NotAuthorized && request.token != "":
-		c.tokens.Forget(request.authority) // it may have expired
-	case code != acdp.NotAuthorized && code != acdp.NotFound, request.token != "", errors.Is(err, acdp.ErrWithheld):
+	result, err := send(ctx, request)
+	if request.token == "" && (acdp.CodeOf(err) == acdp.NotAuthorized || mayBeHidden(err)) {
+		if !c.recallLogin(ctx, request.authority) {
+			return c.resendLoggedIn(ctx, request, err, send)
+		}
+		request.token, _ = c.tokens.Peek(request.authority)
+		result, err = send(ctx, request)
+	}
+	if acdp.CodeOf(err) != acdp.NotAuthorized {
 		return result, err
 	}
-	return c.resendLoggedIn(ctx, request, err)
+	// The token may have expired, or be of a registry that was here before.
+	if held, _ := c.tokens.Peek(request.authority); held == request.token {
+		c.tokens.Forget(request.authority)
+	}
+	return c.resendLoggedIn(ctx, request, err, send)
 }
 
 func (c *Client) hasStaticToken(authority string) bool {
 	return c.config.Token != "" && authority == c.home
 }
 
-func (c *Client) resendLoggedIn(ctx context.Context, request call, refusal error) (answer, error) {
+func (c *Client) resendLoggedIn(ctx context.Context, request call, refusal error, send func(context.Context, call) (response, error)) (_ response, err error) {
 	if c.config.Login == nil {
-		return answer{}, fmt.Errorf("%w; %w", refusal, ErrAnonymous)
+		return response{}, &notLoggedInError{refusal, ErrAnonymous}
 	}
-	var err error
 	if request.token, err = c.token(ctx, request.authority); err != nil {
-		return answer{}, fmt.Errorf("%w; %w", refusal, loginError(err))
+		return response{}, &notLoggedInError{refusal, loginError(err)}
 	}
-	return c.send(ctx, request)
+	return send(ctx, request)
+}
+
+// keepsLogins reports whether a registry is known to refuse a token that it does not
+// take. Another might answer as if to a stranger, and so hide records without a sign.
+func (c *Client) keepsLogins(ctx context.Context, authority string) bool {
+	if c.saved.folder == "" || c.config.Login == nil || c.hasStaticToken(authority) {
+		return false
+	}
+	capabilities, _ := c.Capabilities(ctx, authority)
+	return hasBulkReads(capabilities)
+}
+
+// recallLogin takes up the login that an earlier run saved, once, and reports whether
+// the client now holds a token.
+func (c *Client) recallLogin(ctx context.Context, authority string) bool {
+	if !c.keepsLogins(ctx, authority) {
+		return false
+	}
+	_, _ = c.recalls.Get(ctx, authority, func(ctx context.Context) (none struct{}, _ error) {
+		if _, isHeld := c.tokens.Peek(authority); isHeld {
+			return none, nil
+		}
+		if signer, err := c.config.Login(); err == nil {
+			if token := c.saved.loadLogin(authority, signer.WithContext(ctx)); token != "" {
+				c.tokens.Put(authority, token)
+			}
+		}
+		return none, nil
+	})
+	_, isHeld := c.tokens.Peek(authority)
+	return isHeld
 }
 
 // loginError tells a reader without an identity from one whose login failed.
@@ -63,6 +112,7 @@ func (c *Client) logInToList(ctx context.Context, authority string) error {
 	if _, err := c.Capabilities(ctx, authority); err != nil || c.config.Login == nil {
 		return err
 	}
+	c.recallLogin(ctx, authority)
 	switch err := c.LogIn(ctx, authority); {
 	case err == nil:
 		return nil
@@ -121,6 +171,9 @@ func (c *Client) token(ctx context.Context, authority string) (string, error) {
 		if err == nil && grant.Get("token").Text() == "" {
 			err = fmt.Errorf("the registry %s issued no token", authority)
 		}
+		if expires, _ := grant.Get("expires_at").Int(); err == nil && c.keepsLogins(ctx, authority) {
+			c.saved.saveLogin(authority, signer.WithContext(ctx), grant.Get("token").Text(), time.Unix(expires, 0).Sub(c.config.Now())-time.Minute)
+		}
 		return grant.Get("token").Text(), err
 	})
 }
@@ -132,4 +185,9 @@ func (c *Client) exchange(ctx context.Context, request call) (canon.Value, error
 		return canon.Value{}, err
 	}
 	return canon.Parse(result.body)
+}
+
+// mayBeHidden reports whether a record that was not found might be, after a login.
+func mayBeHidden(err error) bool {
+	return acdp.CodeOf(err) == acdp.NotFound && !errors.Is(err, acdp.ErrWithheld)
 }

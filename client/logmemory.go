@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -39,6 +41,8 @@ type registryLogs struct {
 	recent  acdp.Tree
 	detail  string
 	verdict error
+
+	size atomic.Int64 // of the head that was verified last
 }
 
 func newLogMemory(root string, notify func(string)) *logMemory {
@@ -55,6 +59,18 @@ func (m *logMemory) of(authority string) *registryLogs {
 		}
 	}
 	return m.byName[authority]
+}
+
+// knownSize returns the size that the next checkpoint will probably be held against.
+func (l *registryLogs) knownSize() (size int64) {
+	if size = l.size.Load(); size > 0 {
+		return size
+	}
+	stored, _ := l.storedHeads() // follow reports a failure
+	for _, head := range stored {
+		size = max(size, head.Tree().Size)
+	}
+	return size
 }
 
 // errHeadMoved means that another process saved a head while this one asked for a proof.
@@ -104,7 +120,8 @@ func (l *registryLogs) advance(ctx context.Context, registry loghead.Registry, c
 	}
 	hasOtherLogs := len(stored)+len(l.verified) > 0
 	if l.verified[logID].GivesWayTo(checkpoint) {
-		l.verified[logID] = loghead.New(checkpoint)
+		l.verified[strings.Clone(logID)] = loghead.New(checkpoint)
+		l.size.Store(checkpoint.Size())
 	}
 	return l.describe(head, logID, hasOtherLogs), nil
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
@@ -35,6 +36,10 @@ type Network struct {
 	// Dial, if set, opens every connection. It is given a route's host as it is,
 	// and otherwise an IP address that has been checked.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
+	// Timeout is how long a host may take over one answer, by default 30 seconds. A
+	// large answer gets as long again for each MiB.
+	Timeout time.Duration
 }
 
 // WithRegistry returns a copy of n that reaches the registry at rawURL, and the

@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -38,8 +39,10 @@ const (
 // A Resolver fetches and caches the documents of did:web identities. It
 // implements [did.Resolver] and is safe for concurrent use.
 type Resolver struct {
-	http *safehttp.Client
-	now  func() time.Time
+	http  *safehttp.Client
+	now   func() time.Time
+	hosts *hosts
+	saved savedAnswers
 
 	cache        cache.Cache[string, *didEntry]
 	flights      singleflight.Group
@@ -52,6 +55,7 @@ type didEntry struct {
 	id       string
 	document *did.Document // the last good one, which outlasts an outage until it expires
 	expires  time.Time
+	isSaved  bool // the document is one that an earlier run fetched
 
 	fetched time.Time // when the last fetch began
 	err     error     // how it failed
@@ -73,6 +77,7 @@ func newResolver(httpClient *safehttp.Client, now func() time.Time) *Resolver {
 	return &Resolver{
 		http:         httpClient,
 		now:          now,
+		hosts:        newHosts(func(string) {}),
 		cache:        cache.New[string, *didEntry](cache.Limits{Weight: didCacheBytes}),
 		newDIDs:      semaphore.NewWeighted(newDIDConcurrency),
 		hostFailures: cache.New[string, *rate.Limiter](cache.Limits{Weight: hostsRemembered}),
@@ -90,7 +95,7 @@ func (e *didEntry) Weight() uint32 {
 
 // Resolve returns the DID's document, as it was at most five minutes ago.
 func (r *Resolver) Resolve(ctx context.Context, id string) (*did.Document, error) {
-	entry, err := r.lookUp(ctx, id, func(entry *didEntry) (bool, error) {
+	entry, err := r.lookUp(ctx, id, r.recall, func(entry *didEntry) (bool, error) {
 		now := r.now()
 		return !now.Before(entry.expires) && !now.Before(entry.retry), nil
 	})
@@ -111,7 +116,7 @@ func (r *Resolver) Refresh(ctx context.Context, id string) (*did.Document, error
 	if !ok {
 		start = r.now()
 	}
-	entry, err := r.lookUp(ctx, id, func(entry *didEntry) (bool, error) {
+	entry, err := r.lookUp(ctx, id, nil, func(entry *didEntry) (bool, error) {
 		now := r.now()
 		if !entry.fetched.Before(start) && (entry.err == nil && now.Before(entry.expires) || now.Before(entry.retry)) {
 			return false, nil
@@ -121,18 +126,52 @@ func (r *Resolver) Refresh(ctx context.Context, id string) (*did.Document, error
 		}
 		return true, nil
 	})
+	if err == nil {
+		err = entry.err
+	}
+	if err == nil {
+		return entry.document, nil
+	}
+	if known := r.cache.Get(id); known != nil && known.isSaved {
+		err = fmt.Errorf("%w: %w", did.ErrUnconfirmed, err)
+	}
+	return nil, err
+}
+
+// prefetch starts to fetch a DID's document, unless it is known. It takes no saved
+// one, and leaves no trace of a failure.
+func (r *Resolver) prefetch(ctx context.Context, id string) {
+	if r.cache.Get(id) != nil {
+		return
+	}
+	r.flights.DoChan(id, func() (any, error) {
+		entry, err := r.successor(context.WithoutCancel(ctx), id, nil)
+		if err == nil && entry.err == nil {
+			r.cache.Set(entry.id, entry)
+		}
+		return entry, err
+	})
+}
+
+// recall returns the entry for a document that an earlier run saved, or nil.
+func (r *Resolver) recall(id string) *didEntry {
+	address, err := did.WebURL(id)
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	if entry.err != nil {
-		return nil, entry.err
+	text, until := r.saved.loadUntil(savedDocument, safehttp.Authority(address.Host), id)
+	document, err := did.ParseDocument(text)
+	if err != nil || document.CheckID(id) != nil {
+		return nil
 	}
-	return entry.document, nil
+	entry := newDIDEntry(id)
+	entry.document, entry.expires, entry.isSaved = document, until, true
+	return entry
 }
 
 // lookUp returns the DID's entry once outdated accepts it. Concurrent callers
 // share one fetch, which goes on when one of them gives up.
-func (r *Resolver) lookUp(ctx context.Context, id string, outdated func(*didEntry) (bool, error)) (*didEntry, error) {
+func (r *Resolver) lookUp(ctx context.Context, id string, recall func(id string) *didEntry, outdated func(*didEntry) (bool, error)) (*didEntry, error) {
 	entry := r.cache.Get(id)
 	for {
 		if entry != nil {
@@ -141,7 +180,7 @@ func (r *Resolver) lookUp(ctx context.Context, id string, outdated func(*didEntr
 			}
 		}
 		seen := entry
-		flight := r.flights.DoChan(id, func() (any, error) { return r.replace(context.WithoutCancel(ctx), id, seen) })
+		flight := r.flights.DoChan(id, func() (any, error) { return r.replace(context.WithoutCancel(ctx), id, seen, recall) })
 		select {
 		case result := <-flight:
 			if result.Err != nil {
@@ -155,18 +194,36 @@ func (r *Resolver) lookUp(ctx context.Context, id string, outdated func(*didEntr
 	}
 }
 
-// replace fetches the successor of the entry old, which is nil for a new DID.
-func (r *Resolver) replace(ctx context.Context, id string, old *didEntry) (*didEntry, error) {
+// replace stores the successor of the entry old, which is nil for a new DID.
+func (r *Resolver) replace(ctx context.Context, id string, old *didEntry, recall func(id string) *didEntry) (entry *didEntry, err error) {
 	if current := r.cache.Get(id); current != nil && current != old {
 		return current, nil
 	}
+	if old == nil && recall != nil {
+		entry = recall(id)
+	}
+	if entry == nil {
+		if entry, err = r.successor(ctx, id, old); err != nil {
+			return nil, err
+		}
+	}
+	r.cache.Set(entry.id, entry)
+	return entry, nil
+}
+
+func newDIDEntry(id string) *didEntry {
+	// The id may be part of a large record, which it would keep in memory.
+	return &didEntry{id: strings.Clone(id), refreshes: rate.NewLimiter(rate.Every(didRefreshInterval), didRefreshBurst)}
+}
+
+func (r *Resolver) successor(ctx context.Context, id string, old *didEntry) (*didEntry, error) {
 	address, err := did.WebURL(id)
 	if err != nil {
 		return nil, err
 	}
-	entry := &didEntry{id: id, fetched: r.now(), refreshes: rate.NewLimiter(rate.Every(didRefreshInterval), didRefreshBurst)}
-	if old != nil {
-		entry.document, entry.expires, entry.refreshes = old.document, old.expires, old.refreshes
+	entry := newDIDEntry(id)
+	if entry.fetched = r.now(); old != nil {
+		entry.document, entry.expires, entry.isSaved, entry.refreshes = old.document, old.expires, old.isSaved, old.refreshes
 		entry.refreshes.AllowN(entry.fetched, 1)
 	}
 	fetch := r.fetch
@@ -177,11 +234,10 @@ func (r *Resolver) replace(ctx context.Context, id string, old *didEntry) (*didE
 	defer cancel()
 	document, err := fetch(ctx, id, address)
 	if err == nil {
-		entry.document, entry.expires = document, r.now().Add(didLifetime)
+		entry.document, entry.expires, entry.isSaved = document, r.now().Add(didLifetime), false
 	} else {
 		entry.err, entry.retry = err, r.now().Add(didFailureLifetime)
 	}
-	r.cache.Set(id, entry)
 	return entry, nil
 }
 
@@ -212,11 +268,14 @@ func (r *Resolver) fetch(ctx context.Context, id string, address *url.URL) (*did
 	}
 	request.Header.Set("Accept", "application/did+json, application/json")
 	request.Header.Set("Cache-Control", "no-cache")
+	authority := safehttp.Authority(address.Host)
+	defer r.hosts.named(authority).watch()()
 	response, err := r.http.Do(request)
 	if err != nil {
 		return nil, didFetchError(err)
 	}
 	defer response.Body.Close()
+	r.saved.save(savedDocument, nil, 0, authority, id) // whatever the host says now replaces it
 	if response.StatusCode/100 != 2 {
 		return nil, fmt.Errorf("%w: its host answered HTTP %d", did.ErrUnreachable, response.StatusCode)
 	}
@@ -232,6 +291,7 @@ func (r *Resolver) fetch(ctx context.Context, id string, address *url.URL) (*did
 	if err != nil {
 		return nil, err
 	}
+	r.saved.save(savedDocument, text, maxAge(response.Header), authority, id)
 	return document, document.CheckID(id)
 }
 

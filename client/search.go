@@ -13,13 +13,14 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/parallel"
+	"github.com/kedge-acdp/kedge/internal/format/bulk"
 	"github.com/kedge-acdp/kedge/trust"
 )
 
 const (
-	searchPath = "/contexts/search"
-	pageSize   = 100
+	searchPath             = "/contexts/search"
+	anyStatus  acdp.Status = "any"
+	pageSize               = 100
 	// maxIdlePages ends a search that a registry keeps going with nothing new.
 	maxIdlePages = 1000
 )
@@ -73,7 +74,7 @@ func hasAnchorLookup(capabilities *acdp.Capabilities) bool {
 // everyStatus returns the filters that together cover all records of a registry.
 func everyStatus(capabilities *acdp.Capabilities) []acdp.Status {
 	if hasAnchorLookup(capabilities) {
-		return []acdp.Status{"any"}
+		return []acdp.Status{anyStatus}
 	}
 	// In the order in which a record moves, so that one that moves is still found.
 	return []acdp.Status{acdp.Active, acdp.Expired, acdp.Superseded, acdp.Retracted}
@@ -98,38 +99,50 @@ func (q Query) fits(record *acdp.Record) bool {
 // each match: a registry's own summaries are not signed. An error ends the
 // sequence, and means that it is incomplete.
 func (c *Client) Search(ctx context.Context, query Query) iter.Seq2[trust.Result, error] {
-	type item struct {
-		trust.Result
-		err error
-	}
 	return func(yield func(trust.Result, error) bool) {
 		ctx, cancel := context.WithCancel(operation(ctx))
 		defer cancel()
 		loginErr := c.logInToList(ctx, c.home)
-		listed := func(yield func(item) bool) {
+		var searchErr error // set when the listings have ended
+		listed := func(yield func(trust.Listing) bool) {
 			count := 0
-			for match, err := range c.matches(ctx, c.home, searchPath, query.values()) {
-				if count++; !yield(item{trust.Result{ID: match.ID}, err}) || count == query.Limit {
+			for listed, err := range c.listInBulk(ctx, c.home, searchPath, query.values(), query.Limit) {
+				if count, searchErr = count+1, err; err != nil || !yield(listed) || count == query.Limit {
 					return
 				}
 			}
 		}
-		for verified := range parallel.Map(listed, trust.Parallelism, func(it item) item {
-			if it.err == nil {
-				it.Report = c.Verify(ctx, it.ID)
-				if record := it.Authentic(); record != nil && !query.fits(record) {
-					it.Add(trust.StageRetrieval, acdp.Errorf(acdp.SchemaViolation, "the registry listed a record that does not fit the search"), "")
-				}
+		for result := range c.decider.Results(ctx, listed) {
+			if record := result.Authentic(); record != nil && !query.fits(record) {
+				result.Add(trust.StageRetrieval, acdp.Errorf(acdp.SchemaViolation, "the registry listed a record that does not fit the search"), "")
 			}
-			return it
-		}) {
-			if !yield(verified.Result, verified.err) || verified.err != nil {
+			if !yield(result, nil) {
 				return
 			}
 		}
-		if loginErr != nil {
-			yield(trust.Result{}, loginErr)
+		if err := cmp.Or(searchErr, loginErr); err != nil {
+			yield(trust.Result{}, err)
 		}
+	}
+}
+
+// listInBulk is matches with the records' envelopes, where a registry serves those.
+// The caller wants about limit records, or with 0 all.
+func (c *Client) listInBulk(ctx context.Context, authority, path string, values url.Values, limit int) iter.Seq2[trust.Listing, error] {
+	return func(yield func(trust.Listing, error) bool) {
+		if capabilities, _ := c.Capabilities(ctx, authority); hasBulkReads(capabilities) {
+			inBulk, isOffered := maps.Clone(values), true
+			inBulk.Set("limit", strconv.Itoa(min(cmp.Or(limit, bulk.MaxItems), bulk.MaxItems)))
+			for listed, err := range c.bulkPages(ctx, authority, path, inBulk) {
+				if isOffered = !errors.Is(err, errNoBulk); isOffered && !yield(listed, err) {
+					return
+				}
+			}
+			if isOffered {
+				return
+			}
+		}
+		listings(c.matches(ctx, authority, path, values))(yield)
 	}
 }
 
@@ -174,7 +187,7 @@ func (c *Client) matches(ctx context.Context, authority, path string, values url
 			previous = page.Matches
 			values.Set("cursor", page.Next)
 		}
-		yield(acdp.Match{}, errors.New("the registry's pages do not end"))
+		yield(acdp.Match{}, errEndlessPages)
 	}
 }
 
@@ -191,7 +204,13 @@ func (c *Client) readPage(ctx context.Context, authority, target string) (*acdp.
 		return nil, err
 	}
 	if slices.ContainsFunc(page.Matches, func(match acdp.Match) bool { return match.ID.Authority() != authority }) {
-		return nil, acdp.Errorf(acdp.SchemaViolation, "the registry %s lists records of another registry", authority)
+		return nil, listsOthers(authority)
 	}
 	return page, nil
+}
+
+var errEndlessPages = errors.New("the registry's pages do not end")
+
+func listsOthers(authority string) error {
+	return acdp.Errorf(acdp.SchemaViolation, "the registry %s lists records of another registry", authority)
 }

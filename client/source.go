@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"net/url"
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -20,26 +19,20 @@ type source struct {
 	did.Resolver
 }
 
+var _ trust.BulkSource = source{}
+
 func recordPath(id acdp.ID) string              { return "/contexts/" + segment(id) }
 func lineagePath(lineage acdp.LineageID) string { return "/lineages/" + segment(lineage) }
 
 func (s source) Envelope(ctx context.Context, id acdp.ID) (*acdp.Unverified, error) {
-	if _, err := acdp.ParseID(string(id)); err != nil {
-		return nil, err
-	}
-	return s.readEnvelope(ctx, id.Authority(), recordPath(id))
+	return parsed(s.readRecord(ctx, id, recordAnswer))
 }
 
 func (s source) Head(ctx context.Context, authority string, lineage acdp.LineageID) (*acdp.Unverified, error) {
-	return s.readEnvelope(ctx, authority, lineagePath(lineage)+"/current")
+	return parsed(s.readEnvelope(ctx, authority, lineagePath(lineage)+"/current", recordAnswer))
 }
 
-func (s source) readEnvelope(ctx context.Context, authority, path string) (*acdp.Unverified, error) {
-	// A registry must be who its name says before anything is read from it.
-	if _, err := s.Capabilities(ctx, authority); err != nil {
-		return nil, err
-	}
-	text, err := s.read(ctx, authority, path, recordAnswer)
+func parsed(text []byte, err error) (*acdp.Unverified, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +66,8 @@ func (s source) Find(ctx context.Context, authority string, query trust.Query) i
 		if !query.Public {
 			loginErr = s.logInToList(ctx, authority)
 		}
-		for match, err := range s.lookUp(ctx, authority, capabilities, query) {
-			if !yield(trust.Listing{Match: match}, err) || err != nil {
+		for listed, err := range s.lookUp(ctx, authority, capabilities, query) {
+			if !yield(listed, err) || err != nil {
 				return
 			}
 		}
@@ -85,68 +78,39 @@ func (s source) Find(ctx context.Context, authority string, query trust.Query) i
 }
 
 // lookUp uses Kedge's own endpoints where a registry has them, and else its search.
-func (s source) lookUp(ctx context.Context, authority string, capabilities *acdp.Capabilities, query trust.Query) iter.Seq2[acdp.Match, error] {
-	filter := Query{Type: query.Type, Agent: query.Signer}
+func (s source) lookUp(ctx context.Context, authority string, capabilities *acdp.Capabilities, query trust.Query) iter.Seq2[trust.Listing, error] {
+	path, values := searchPath, Query{Type: query.Type, Agent: query.Signer}.values()
 	switch {
 	case query.ContentHash != "" && capabilities.Get("kedge_copy_lookup").Bool():
-		values := Query{}.values()
-		if query.Among != trust.All {
+		if values = (Query{}).values(); query.Among != trust.All {
 			values.Set("changed", "true")
 		}
-		return s.matches(ctx, authority, "/copies/"+segment(query.ContentHash), values)
+		return listings(s.matches(ctx, authority, "/copies/"+segment(query.ContentHash), values))
 	case query.ContentHash != "":
-		return s.scanForCopies(ctx, authority, capabilities, query)
+		return listings(s.scanForCopies(ctx, authority, capabilities, query))
 	case query.AnchorHash != "" && hasAnchorLookup(capabilities):
-		return s.matchesIn(ctx, authority, "/anchors/"+segment(query.AnchorHash), everyStatus(capabilities), filter.values(), url.Values{"scheme": {query.AnchorScheme}})
+		path = "/anchors/" + segment(query.AnchorHash)
+		values.Set("scheme", query.AnchorScheme)
 	case query.AnchorHash != "" && query.Signer == "":
-		return func(yield func(acdp.Match, error) bool) {
-			yield(acdp.Match{}, fmt.Errorf("the registry %s %w", authority, ErrNoLookup))
+		return func(yield func(trust.Listing, error) bool) {
+			yield(trust.Listing{}, fmt.Errorf("the registry %s %w", authority, ErrNoLookup))
 		}
 	case query.AnchorHash != "":
 		s.notifyOnce(fmt.Sprintf("the registry %s %v: scanning the records of the named signers", authority, ErrNoLookup))
 	}
-	return s.matchesIn(ctx, authority, searchPath, everyStatus(capabilities), filter.values())
+	if query.WithDocuments && hasBulkReads(capabilities) {
+		values.Set("status", string(anyStatus))
+		return s.listInBulk(ctx, authority, path, values, 0)
+	}
+	return listings(s.matchesIn(ctx, authority, path, everyStatus(capabilities), values))
 }
 
-// A scan lists one signer's records of one type at a registry.
-type scan struct {
-	authority, signer, kind string
-	onlyWithdrawn           bool
-}
-
-// maxScanned bounds a scan, of which only the ids and titles are kept.
-const maxScanned = 100_000
-
-// scanForCopies finds copies by their title, which is as much of the content as a
-// search shows. One scan serves all of a signer's records in an operation.
-func (s source) scanForCopies(ctx context.Context, authority string, capabilities *acdp.Capabilities, query trust.Query) iter.Seq2[acdp.Match, error] {
-	key := scan{authority, query.Signer, query.Type, query.Among == trust.Withdrawn}
-	start, _ := did.OperationStart(operation(ctx))
-	byTitle, err := s.scans.GetSince(ctx, key, start, func(ctx context.Context) (map[string][]acdp.Match, error) {
-		statuses := everyStatus(capabilities)
-		if key.onlyWithdrawn {
-			statuses = []acdp.Status{acdp.Superseded, acdp.Retracted}
-		}
-		byTitle, count := map[string][]acdp.Match{}, 0
-		for match, err := range s.matchesIn(ctx, authority, searchPath, statuses, Query{Type: key.kind, Agent: key.signer}.values()) {
-			if count++; count > maxScanned {
-				err = fmt.Errorf("the registry %s has no look-up of copies, and more than %d records to scan", authority, maxScanned)
-			}
-			if err != nil {
-				return byTitle, err
-			}
-			byTitle[match.Title] = append(byTitle[match.Title], match)
-		}
-		return byTitle, nil
-	})
-	return func(yield func(acdp.Match, error) bool) {
-		for _, match := range byTitle[query.Title] {
-			if !yield(match, nil) {
+func listings(matches iter.Seq2[acdp.Match, error]) iter.Seq2[trust.Listing, error] {
+	return func(yield func(trust.Listing, error) bool) {
+		for match, err := range matches {
+			if !yield(trust.Listing{Match: match}, err) {
 				return
 			}
-		}
-		if err != nil {
-			yield(acdp.Match{}, err)
 		}
 	}
 }

@@ -36,6 +36,7 @@ type stage struct {
 
 	mu       sync.Mutex
 	lie      lie
+	isPlain  bool
 	requests []string
 	document []byte
 	notes    []string
@@ -62,17 +63,39 @@ func (s *stage) watch(honest http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		s.requests = append(s.requests, r.Method+" "+r.URL.RequestURI())
-		lie := s.lie
+		lie, handler, isPlain := s.lie, honest, s.isPlain
 		s.mu.Unlock()
-		if lie == nil {
-			honest.ServeHTTP(w, r)
-		} else {
-			lie(w, r, honest)
+		if isPlain {
+			handler = testregistry.Plain(honest)
 		}
+		if honest := handler; lie != nil {
+			if handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { lie(w, r, honest) }); !isPlain {
+				handler = testregistry.InBulk(handler)
+			}
+		}
+		handler.ServeHTTP(w, r)
 	})
 }
 
-// tell makes the registry lie from now on, and forgets the requests so far.
+// onBothPaths runs a test against Kedge's bulk reads, and against a registry without Kedge's endpoints.
+func onBothPaths(t *testing.T, options testregistry.Options, test func(*testing.T, *stage)) {
+	for name, isPlain := range map[string]bool{"bulk": false, "plain": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t, options)
+			s.bePlain(isPlain)
+			test(t, s)
+		})
+	}
+}
+
+func (s *stage) bePlain(isPlain bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.isPlain = isPlain
+}
+
+// tell makes the registry lie from now on, in its bulk answers too, and forgets
+// the requests so far.
 func (s *stage) tell(lie lie) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -21,16 +21,17 @@ import (
 
 // The largest answers that the client reads.
 const (
-	smallAnswer   = 256 << 10                // capabilities, tokens, proofs and search pages
-	recordAnswer  = 4 * acdp.MaxRequestBytes // a record with its state, however it is escaped
-	lineageAnswer = 64 << 20
+	smallAnswer     = 256 << 10                // capabilities, tokens, proofs and search pages
+	recordAnswer    = 4 * acdp.MaxRequestBytes // a record with its state, however it is escaped
+	bulkAnswerLimit = 2 * recordAnswer
+	lineageAnswer   = 64 << 20
 )
 
 const (
 	maxAttempts  = 4
 	firstBackoff = 50 * time.Millisecond // four times as long after each attempt
-	// maxPatience is how long one call waits out Retry-After in all.
-	maxPatience = 2 * time.Minute
+	// One call waits out Retry-After for so many times the timeout in all.
+	patienceInTimeouts = 4
 )
 
 // An UnreachableError is a request that got no answer.
@@ -56,22 +57,26 @@ type call struct {
 	unrepeatable bool
 }
 
-type answer struct {
+type response struct {
 	status int
 	header http.Header
 	body   []byte
+	// isProxy is set for a failure that is not in the words of a registry.
+	isProxy bool
 }
 
 // segment escapes an identifier as one segment of a path.
 func segment[T ~string](id T) string { return url.QueryEscape(string(id)) }
 
 // send makes a call, and repeats it after a failure that may pass.
-func (c *Client) send(ctx context.Context, request call) (answer, error) {
-	failures, backoff, patience := 0, firstBackoff, maxPatience
+func (c *Client) send(ctx context.Context, request call) (response, error) {
+	host := c.hosts.named(request.authority)
+	failures, backoff, patience := 0, firstBackoff, patienceInTimeouts*c.http.Timeout()
 	for {
-		result, err := c.sendOnce(ctx, request)
-		if err == nil {
-			return result, nil
+		began := time.Now()
+		result, err := c.sendInTurn(ctx, host, request)
+		if _, isGivenUp := errors.AsType[*givenUpError](err); err == nil || isGivenUp || ctx.Err() != nil {
+			return result, err
 		}
 		var wait time.Duration
 		if refusal, ok := errors.AsType[*acdp.Error](err); ok {
@@ -80,6 +85,9 @@ func (c *Client) send(ctx context.Context, request call) (answer, error) {
 		// A request that was told to wait was not acted on, so it is safe to repeat.
 		if result.status != http.StatusTooManyRequests || wait == 0 {
 			if failures++; failures == maxAttempts || request.unrepeatable || !mayPass(result.status, err) {
+				if isOutage(result, err) {
+					host.failed(began, err)
+				}
 				return result, err
 			}
 			wait = max(wait, backoff/2+rand.N(backoff))
@@ -87,6 +95,9 @@ func (c *Client) send(ctx context.Context, request call) (answer, error) {
 		}
 		if patience -= wait; patience < 0 {
 			return result, err
+		}
+		if patienceInTimeouts*c.http.Timeout()-patience >= silenceBeforeNotice {
+			host.notice(fmt.Sprintf("waiting to ask again: %v", err))
 		}
 		select {
 		case <-time.After(wait):
@@ -96,6 +107,23 @@ func (c *Client) send(ctx context.Context, request call) (answer, error) {
 	}
 }
 
+func (c *Client) sendInTurn(ctx context.Context, host *host, request call) (response, error) {
+	leave, err := host.enter(ctx)
+	if err != nil {
+		return response{}, err
+	}
+	defer leave()
+	began := time.Now()
+	result, err := c.sendOnce(ctx, request)
+	switch {
+	case !isOutage(result, err):
+		host.heard()
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		host.failed(began, err) // before the next request takes this turn
+	}
+	return result, err
+}
+
 func mayPass(status int, err error) bool {
 	if _, unanswered := errors.AsType[*UnreachableError](err); !unanswered {
 		return status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented
@@ -103,33 +131,34 @@ func mayPass(status int, err error) bool {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	lookup, failedLookup := errors.AsType[*net.DNSError](err)
 	unknownHost := failedLookup && lookup.IsNotFound
-	return !badCertificate && !unknownHost
+	return !badCertificate && !unknownHost && !errors.Is(err, context.DeadlineExceeded)
 }
 
-func (c *Client) sendOnce(ctx context.Context, request call) (answer, error) {
+func (c *Client) sendOnce(ctx context.Context, request call) (response, error) {
 	httpRequest, err := request.build(ctx)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
-	response, err := c.http.Do(httpRequest) //nolint:bodyclose // ReadBody closes it.
+	answer, err := c.http.Do(httpRequest) //nolint:bodyclose // ReadBody closes it.
 	if err != nil {
-		return answer{}, transportError(request.authority, err)
+		return response{}, transportError(request.authority, err)
 	}
-	body, err := safehttp.ReadBody(response, request.limit)
+	body, err := safehttp.ReadBody(answer, request.limit)
 	if err != nil {
-		return answer{}, transportError(request.authority, err)
+		return response{}, transportError(request.authority, err)
 	}
-	result := answer{response.StatusCode, response.Header, body}
-	if response.StatusCode/100 == 2 {
+	result := response{status: answer.StatusCode, header: answer.Header, body: body}
+	if answer.StatusCode/100 == 2 {
 		return result, nil
 	}
 	refusal, err := acdp.ParseError(body)
 	if err != nil {
 		// A proxy's page, or not a registry at all: its status proves nothing.
-		refusal = acdp.Errorf(acdp.CrossRegistryResolutionFailed, "HTTP status %d, without an ACDP error", response.StatusCode)
+		result.isProxy = true
+		refusal = acdp.Errorf(acdp.CrossRegistryResolutionFailed, "HTTP status %d, without an ACDP error", answer.StatusCode)
 	}
-	refusal.RetryAfter = c.retryAfter(response.Header.Get("Retry-After"))
-	return result, &refusedError{request.authority, response.StatusCode, refusal}
+	refusal.RetryAfter = c.retryAfter(answer.Header.Get("Retry-After"))
+	return result, &refusedError{request.authority, answer.StatusCode, refusal}
 }
 
 // A refusedError is a registry's answer other than success.
@@ -196,4 +225,19 @@ func (c *Client) retryAfter(header string) time.Duration {
 		return max(date.Sub(c.config.Now()), 0)
 	}
 	return 0
+}
+
+// maxAge returns how much longer the sender of an answer lets it be kept (RFC 9111).
+func maxAge(header http.Header) (allowed time.Duration) {
+	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(header.Values("Cache-Control"), ",")), ",") {
+		switch name, value, _ := strings.Cut(strings.TrimSpace(directive), "="); name {
+		case "no-store", "no-cache":
+			return 0
+		case "max-age":
+			seconds, _ := strconv.ParseUint(value, 10, 31)
+			age, _ := strconv.ParseUint(header.Get("Age"), 10, 31)
+			allowed = (time.Duration(seconds) - time.Duration(age)) * time.Second
+		}
+	}
+	return allowed
 }

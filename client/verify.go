@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"iter"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
@@ -22,6 +23,18 @@ func (c *Client) Get(ctx context.Context, id acdp.ID) (*acdp.Record, error) {
 // Verify fetches a record from its own authority, and returns each verdict on it.
 func (c *Client) Verify(ctx context.Context, id acdp.ID) *acdp.Report {
 	return c.decider.Verify(ctx, id)
+}
+
+// VerifyAll is Verify for a stream of ids of any length. It yields the results in
+// order, and takes a request for hundreds of records where a registry allows.
+func (c *Client) VerifyAll(ctx context.Context, ids iter.Seq[acdp.ID]) iter.Seq[trust.Result] {
+	return c.decider.Results(ctx, func(yield func(trust.Listing) bool) {
+		for id := range ids {
+			if !yield(trust.Listed(id)) {
+				return
+			}
+		}
+	})
 }
 
 // VerifyDocument returns each verdict on a record that the caller holds. Its registry

@@ -24,15 +24,16 @@ import (
 	"github.com/kedge-acdp/kedge/trust"
 )
 
-func TestALyingRegistry(t *testing.T) {
-	s := newStage(t, testregistry.Options{})
+func TestALyingRegistry(t *testing.T) { onBothPaths(t, testregistry.Options{}, testALyingRegistry) }
+
+func testALyingRegistry(t *testing.T, s *stage) {
 	producer, c := testregistry.NewSigner(t), s.anonymous()
 	id, other := s.publicRecord(producer, acdp.Draft{}), s.publicRecord(producer, acdp.Draft{Title: "Another"})
 	must(c.Retract(t.Context(), producer, id, ""))
 	must(c.Republish(t.Context(), producer, id, ""))
 	const record = "/contexts/acdp"
 	inState := func(edit func(state object)) lie {
-		return at(record, editing(func(e object) { edit(e["registry_state"].(object)) }))
+		return at("/contexts/"+string(id), editing(func(e object) { edit(e["registry_state"].(object)) }))
 	}
 	keepEvents := func(from, to int) func(object) {
 		return func(state object) {
@@ -69,12 +70,16 @@ func TestALyingRegistry(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s.tell(c.lie)
 			wantOutcome(t, s.anonymous().Verify(t.Context(), id), c.stage, c.want)
+			wantOutcome(t, s.anonymous().Decide(t.Context(), trust.SignedBy(), other, id).Results()[1].Report, c.stage, c.want)
 		})
 	}
 }
 
 func TestASavedRecordIsHeldAgainstTheRegistry(t *testing.T) {
-	s := newStage(t, testregistry.Options{})
+	onBothPaths(t, testregistry.Options{}, testASavedRecordIsHeldAgainstTheRegistry)
+}
+
+func testASavedRecordIsHeldAgainstTheRegistry(t *testing.T, s *stage) {
 	producer, c := testregistry.NewSigner(t), s.anonymous()
 	id := s.publicRecord(producer, acdp.Draft{})
 	before := must(c.Get(t.Context(), id)).JSON()
@@ -116,7 +121,10 @@ func TestAnOldHead(t *testing.T) {
 
 func TestRevocationIsFoundAndNeverForgotten(t *testing.T) {
 	clock := testregistry.NewClock(time.Now().Add(-time.Hour))
-	s := newStage(t, testregistry.Options{Now: clock.Now})
+	onBothPaths(t, testregistry.Options{Now: clock.Now}, func(t *testing.T, s *stage) { testRevocation(t, s, clock) })
+}
+
+func testRevocation(t *testing.T, s *stage, clock *testregistry.Clock) {
 	stolen, spare := s.webSigners()
 	c := s.client(client.Config{Now: clock.Now})
 	before := s.publicRecord(stolen, acdp.Draft{Title: "Before"})
@@ -140,7 +148,12 @@ func TestRevocationIsFoundAndNeverForgotten(t *testing.T) {
 	clock.Advance(6 * time.Minute)
 	wantStanding(after, acdp.KeyRevoked)
 
-	s.tell(at("/lineages", refusing(acdp.NotFound)))
+	// It is listed, and not served.
+	s.tell(func(w http.ResponseWriter, r *http.Request, honest http.Handler) {
+		at("/lineages", refusing(acdp.NotFound))(w, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			at("/contexts/"+string(revocation), refusing(acdp.NotFound))(w, r, honest)
+		}))
+	})
 	c = s.client(client.Config{Now: clock.Now})
 	wantStanding(after, acdp.KeyUnknown)
 }

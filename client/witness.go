@@ -95,7 +95,7 @@ func (c *Client) reach(witness Witness) (reachableWitness, error) {
 		return reachableWitness{}, err
 	}
 	httpClient, err := network.httpClient()
-	return reachableWitness{witness.DID, authority, &Client{config: c.config, http: httpClient}}, err
+	return reachableWitness{witness.DID, authority, &Client{config: c.config, http: httpClient, hosts: newHosts(c.config.Notify)}}, err
 }
 
 // Check adds the verdict of the witnesses on a record's place in its log. It fails

@@ -10,6 +10,10 @@ import (
 // ErrUnreachable marks a failure that may pass: key_resolution_unreachable.
 var ErrUnreachable = errors.New("the DID document is out of reach")
 
+// ErrUnconfirmed marks a failure of Refresh after Resolve gave a document that an
+// earlier run had saved. Such a document is no evidence against a signature.
+var ErrUnconfirmed = errors.New("a saved DID document could not be confirmed")
+
 // A Resolver supplies the documents of did:web identities.
 type Resolver interface {
 	// Resolve returns the DID's document, which may come from a cache.

@@ -42,7 +42,9 @@ paths:
     get:
       operationId: getRecord
       summary: A record with its status, events and receipts.
-      parameters: [{$ref: "#/components/parameters/ctx_id"}]
+      parameters:
+        - $ref: "#/components/parameters/ctx_id"
+        - &include {name: include, in: query, description: Adds the proof that the record is in the log., schema: {const: log_inclusion}}
       responses:
         "200": {$ref: "#/components/responses/Envelope"}
         "404": {$ref: "#/components/responses/Error"}
@@ -131,7 +133,7 @@ paths:
     get:
       operationId: getCurrent
       summary: The current version, with a head receipt.
-      parameters: [{$ref: "#/components/parameters/lineage_id"}]
+      parameters: [{$ref: "#/components/parameters/lineage_id"}, *include]
       responses:
         "200": {$ref: "#/components/responses/Envelope"}
         "404": {$ref: "#/components/responses/Error"}
@@ -222,6 +224,57 @@ paths:
                     items: {type: string}
                   next_cursor: {type: string}
         "403": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
+  /bulk/records:
+    post:
+      operationId: getRecords
+      summary: Many records, with all that verifying them needs. A Kedge extension.
+      requestBody:
+        required: true
+        content:
+          application/acdp+json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                ctx_ids: {$ref: "#/components/schemas/IDs"}
+                content_hashes: {$ref: "#/components/schemas/Hashes", maxItems: 200, description: Further content to look up the copies of.}
+                signers: {$ref: "#/components/schemas/DIDs", maxItems: 200, description: Further signers to look up the revocations of.}
+                all_copies: {type: boolean, description: "Every copy, and not only those with a lifecycle event or a successor."}
+                tree_size: &treeSize {type: integer, minimum: 0, description: "The size of the log to prove inclusion at, if it covers all the records."}
+                known_size: &knownSize {type: integer, minimum: 0, description: A size of the log to prove consistency with.}
+      responses:
+        "200": {$ref: "#/components/responses/Bulk"}
+        "400": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
+  /bulk/search:
+    parameters: *filters
+    get:
+      operationId: searchInBulk
+      summary: A page of a search, of up to 200 records, as a bulk answer. A Kedge extension.
+      parameters:
+        - {name: tree_size, in: query, schema: *treeSize}
+        - {name: known_size, in: query, schema: *knownSize}
+      responses:
+        "200": {$ref: "#/components/responses/Bulk"}
+        "400": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
+  /bulk/anchors/{content_hash}:
+    parameters: *filters
+    get:
+      operationId: findByAnchorInBulk
+      summary: The same for the records that anchor a digest. A Kedge extension.
+      parameters:
+        - {name: content_hash, in: path, required: true, schema: {$ref: "#/components/schemas/Hash"}}
+        - {name: scheme, in: query, description: By default any., schema: {type: string}}
+        - {name: tree_size, in: query, schema: *treeSize}
+        - {name: known_size, in: query, schema: *knownSize}
+      responses:
+        "200": {$ref: "#/components/responses/Bulk"}
+        "400": {$ref: "#/components/responses/Error"}
         default: {$ref: "#/components/responses/AnyError"}
 
   /log/checkpoint:
@@ -476,6 +529,15 @@ components:
       description: The record and its state.
       content:
         application/acdp+json: {schema: {$ref: "#/components/schemas/Envelope"}}
+    Bulk:
+      description: JSON Lines. The first line is a header, and each further line the envelope of one served id, in order.
+      content:
+        application/jsonl:
+          schema:
+            type: array
+            minItems: 1
+            prefixItems: [{$ref: "#/components/schemas/BulkHeader"}]
+            items: {$ref: "#/components/schemas/Envelope", required: [log_inclusion]}
     Page:
       description: One page, which may be short or empty. Only the absence of next_cursor means the end.
       content:
@@ -496,6 +558,7 @@ components:
 
   schemas:
     ID: {type: string, pattern: "^acdp://[^/]+/[0-9a-f-]{36}$"}
+    IDs: {type: array, maxItems: 200, items: {$ref: "#/components/schemas/ID"}}
     LineageID: {type: string, pattern: "^lin:sha256:[0-9a-f]{64}$"}
     Hash: {type: string, pattern: "^sha256:[0-9a-f]{64}$"}
     Hashes: {type: array, items: {$ref: "#/components/schemas/Hash"}}
@@ -627,6 +690,7 @@ components:
         body: {$ref: "#/components/schemas/Body"}
         registry_receipt: {$ref: "#/components/schemas/Receipt"}
         lineage_head_receipt: {$ref: "#/components/schemas/HeadReceipt"}
+        log_inclusion: {$ref: "#/components/schemas/Inclusion"}
         registry_state:
           type: object
           required: [status]
@@ -660,6 +724,29 @@ components:
               created_at: {$ref: "#/components/schemas/Time"}
               status: {$ref: "#/components/schemas/Status"}
               visibility: {$ref: "#/components/schemas/Visibility"}
+    BulkHeader:
+      description: What it says nothing of did not fit the answer or the caller's rate limit, and must be asked again.
+      type: object
+      required: [listed, served, refused, copies, revocations, tree_size]
+      additionalProperties: false
+      properties:
+        listed: {$ref: "#/components/schemas/IDs", description: The matches of a search.}
+        next_cursor: {type: string}
+        served: {$ref: "#/components/schemas/IDs"}
+        refused:
+          description: By ctx_id, what a single read would answer.
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/Error"}
+        copies:
+          description: By content hash, all that /copies would list.
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/IDs"}
+        revocations:
+          description: By signer, all their revocations. The signers are the registry, each did:web with a served record, and those asked for.
+          type: object
+          additionalProperties: {type: array, items: {$ref: "#/components/schemas/Envelope"}}
+        tree_size: {type: integer, minimum: 0, description: "That of every log_inclusion, or 0 if there is none."}
+        log_consistency: {$ref: "#/components/schemas/Consistency"}
     Checkpoint:
       type: object
       required: [checkpoint_version, log_id, tree_size, root_hash, timestamp, signature]
@@ -734,6 +821,7 @@ components:
         supports_idempotency_key: {const: true}
         kedge_anchor_lookup: {const: true}
         kedge_copy_lookup: {const: true}
+        kedge_bulk_reads: {const: true}
         kedge_key_lookup: {const: true}
         kedge_withhold: {const: true}
         limits:

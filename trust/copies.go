@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
@@ -80,7 +81,7 @@ func withdrawByCopies(report *acdp.Report, copies []changedCopy) bool {
 }
 
 // WithdrawnCopies returns the other records with a record's content that are
-// retracted or superseded. With an error it returns those that it knows.
+// retracted or superseded, abridged. With an error it returns those that it knows.
 func (d *Decider) WithdrawnCopies(ctx context.Context, record *acdp.Record) (withdrawn []*acdp.Record, unfinished error) {
 	copies, unfinished := d.changedCopies(operation(ctx), record)
 	for _, c := range copies {
@@ -91,23 +92,21 @@ func (d *Decider) WithdrawnCopies(ctx context.Context, record *acdp.Record) (wit
 	return withdrawn, unfinished
 }
 
-func (d *Decider) changedCopies(ctx context.Context, record *acdp.Record) (copies []changedCopy, unfinished error) {
+func (d *Decider) changedCopies(ctx context.Context, record *acdp.Record) ([]changedCopy, error) {
 	// A registry counts a thief's republication, and may hold the one that undoes what is remembered.
 	among := Withdrawn
 	if d.hasRevocations(ctx, record.ID().Authority(), record.Agent()) || d.memory.knows(contentSubject(record)) {
 		among = Changed
 	}
-	for _, authority := range d.registriesFor(ctx, record.ID().Authority()) {
+	return parallel.Gather(d.registriesFor(ctx, record.ID().Authority()), func(authority string) ([]changedCopy, error) {
 		search := copySearch{authority: authority, contentHash: record.ContentHash(), among: among}
 		if len(record.Events()) > 0 || record.Status() == acdp.Superseded {
 			search.except = record.ID()
 		}
-		found, err := d.copies.GetSince(ctx, search, operationStart(ctx), func(ctx context.Context) ([]changedCopy, error) {
+		return d.copies.GetSince(ctx, search, operationStart(ctx), func(ctx context.Context) ([]changedCopy, error) {
 			return d.findCopies(ctx, search, copiesOf(record.Body(), among))
 		})
-		copies, unfinished = append(copies, found...), cmp.Or(unfinished, err)
-	}
-	return copies, unfinished
+	})
 }
 
 func (d *Decider) findCopies(ctx context.Context, search copySearch, query Query) (copies []changedCopy, unfinished error) {
@@ -120,7 +119,7 @@ func (d *Decider) findCopies(ctx context.Context, search copySearch, query Query
 		changedCopy
 		err error
 	}
-	for e := range parallel.Map(slices.Values(listings), Parallelism, func(listed Listing) (e examined) {
+	for e := range parallel.Window(d.fetchAll(ctx, listings), maxBytesInWork, Listing.weight, func(listed Listing) (e examined) {
 		e.changedCopy, e.err = d.examineCopy(ctx, listed, search.contentHash)
 		return e
 	}) {
@@ -137,12 +136,13 @@ func (d *Decider) examineCopy(ctx context.Context, listed Listing, contentHash s
 		return changedCopy{}, err
 	}
 	// The registry's word is enough for a no, though the copy's key may be gone.
-	found := changedCopy{id: listed.ID, status: listed.Document.Status()}
+	found := changedCopy{id: listed.ID, status: acdp.Status(strings.Clone(string(listed.Document.Status())))}
 	report := d.fetch(ctx, listed)
 	if found.record = report.Authentic(); found.record == nil {
 		return found, doubtIn(report.Err())
 	}
 	d.checkSuccessor(ctx, report)
+	report.Abridge()
 	found.status = found.record.Status()
 	events := report.Check(acdp.StageEvents)
 	if events.Outcome == acdp.Failed && slices.ContainsFunc(found.record.Events(), isRetraction) {

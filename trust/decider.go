@@ -33,11 +33,11 @@ type Config struct {
 	Now func() time.Time
 }
 
-// Parallelism is how many records a Decider verifies at once in one call.
+// Parallelism is how many searches, versions or copies a Decider works on at once in one call.
 const Parallelism = 16
 
-// freshness is how long "no revocation" is believed.
-const freshness = 5 * time.Minute
+// freshness is how long "no revocation" is believed: five minutes from when it was asked.
+const freshness = 5*time.Minute - findingsLifetime
 
 // A Decider verifies records and applies policies. It is safe for concurrent use.
 // Keep it: it caches revocations.
@@ -45,6 +45,7 @@ type Decider struct {
 	config   Config
 	resolver did.Resolver
 	memory   *memory
+	atHand   Listing // see With
 
 	revocations *cache.Memo[revocationSearch, revocationCandidates]
 	successors  *cache.Memo[lineageAt, map[acdp.ID]successor]

@@ -65,6 +65,7 @@ func (d *Decision) Reasons() []error {
 }
 
 // Results returns the records that were examined. One counts if its Err is nil.
+// Past the first 16 MiB of them they are abridged: see acdp.Report.Abridge.
 func (d *Decision) Results() []Result { return slices.Clone(d.results) }
 
 // Signers returns each DID that has a record which counts, sorted.
@@ -81,3 +82,17 @@ func (d *Decision) Signers() []string {
 // Incomplete returns why a gate may have missed a record that counts, or nil. That
 // leaves a yes standing: more signers cannot undo it.
 func (d *Decision) Incomplete() error { return d.incomplete }
+
+// maxKeptBytes bounds the memory that strangers' records can take in a Decision.
+const maxKeptBytes = 16 << 20
+
+// keptBytes counts the records that a Decision holds whole.
+type keptBytes int
+
+func (k *keptBytes) add(report *acdp.Report) {
+	if *k > maxKeptBytes {
+		report.Abridge()
+	} else if record := report.Authentic(); record != nil {
+		*k += keptBytes(record.Body().Footprint())
+	}
+}

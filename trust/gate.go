@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
@@ -26,19 +29,27 @@ func (d *Decider) Gate(ctx context.Context, policy Policy) *Decision {
 	if err := cmp.Or(policy.Validate(), d.checkGate(policy)); err != nil {
 		return &Decision{made: true, reasons: []error{err}, incomplete: err}
 	}
-	candidates, incomplete := d.candidates(ctx, policy)
-	decision := decide(nil)
-	for result := range parallel.Map(slices.Values(candidates), Parallelism, func(listed Listing) Result { return d.examine(ctx, policy, listed) }) {
+	decision, incomplete := decide(nil), error(nil)
+	var kept keptBytes
+	var doubted Result // of those in doubt, the first by its id
+	for result := range Each(ctx, d, d.candidates(ctx, policy, &incomplete), itself, func(_, listed Listing) Result { return d.examine(ctx, policy, listed) }) {
 		if result.Report == nil {
 			continue
 		}
-		if incomplete = cmp.Or(incomplete, doubtIn(result.Err())); result.Authentic() != nil {
+		if doubtIn(result.Err()) != nil && (doubted.Report == nil || result.ID < doubted.ID) {
+			doubted = result
+		}
+		if result.Authentic() != nil {
+			kept.add(result.Report)
 			decision.results = append(decision.results, result)
 		}
 	}
-	slices.SortStableFunc(decision.results, func(a, b Result) int {
+	if doubted.Report != nil {
+		incomplete = cmp.Or(incomplete, doubted.Err())
+	}
+	slices.SortFunc(decision.results, func(a, b Result) int {
 		x, y := a.Authentic(), b.Authentic()
-		return cmp.Or(x.CreatedAt().Compare(y.CreatedAt()), cmp.Compare(x.Version(), y.Version()))
+		return cmp.Or(x.CreatedAt().Compare(y.CreatedAt()), cmp.Compare(x.Version(), y.Version()), cmp.Compare(a.ID, b.ID))
 	})
 	decision.incomplete = incomplete
 	if short := policy.checkThreshold(len(decision.Signers())); short != nil {
@@ -57,8 +68,34 @@ func (d *Decider) checkGate(policy Policy) error {
 	return nil
 }
 
-// candidates lists what the registries say may count, each signer's by itself.
-func (d *Decider) candidates(ctx context.Context, policy Policy) (candidates []Listing, incomplete error) {
+// candidates yields each record that the registries say may count, once. At its end it
+// sets why there may be more.
+func (d *Decider) candidates(ctx context.Context, policy Policy, incomplete *error) iter.Seq[Listing] {
+	return func(yield func(Listing) bool) {
+		var mu sync.Mutex
+		seen, isStopped := map[acdp.ID]bool{}, false
+		visit := func(listed Listing) {
+			mu.Lock()
+			defer mu.Unlock()
+			if listed.ID = acdp.ID(strings.Clone(string(listed.ID))); !seen[listed.ID] && !isStopped {
+				seen[listed.ID], isStopped = true, !yield(listed)
+			}
+		}
+		for err := range parallel.Map(slices.Values(d.searchesFor(policy)), Parallelism, func(s gateSearch) error {
+			return d.find(ctx, s.authority, s.query, maxCandidates, visit)
+		}) {
+			*incomplete = cmp.Or(*incomplete, err)
+		}
+	}
+}
+
+type gateSearch struct {
+	authority string
+	query     Query
+}
+
+// searchesFor has each signer's records listed by themselves.
+func (d *Decider) searchesFor(policy Policy) (searches []gateSearch) {
 	authorities, signers := d.config.Registries, sortedSet(policy.Signers)
 	if len(authorities) == 0 {
 		authorities = []string{d.config.Default}
@@ -66,29 +103,15 @@ func (d *Decider) candidates(ctx context.Context, policy Policy) (candidates []L
 	if policy.AnySigner {
 		signers = []string{""}
 	}
-	type search struct {
-		authority string
-		query     Query
-		found     []Listing
-		err       error
-	}
-	var searches []search
 	artifact := policy.Artifacts[0]
 	for _, authority := range authorities {
 		for _, signer := range signers {
 			for _, hash := range artifact.Hashes() {
-				searches = append(searches, search{authority: authority, query: Query{Signer: signer, Type: policy.Type, AnchorScheme: artifact.Scheme, AnchorHash: hash}})
+				searches = append(searches, gateSearch{authority, Query{Signer: signer, Type: policy.Type, AnchorScheme: artifact.Scheme, AnchorHash: hash, WithDocuments: true}})
 			}
 		}
 	}
-	for s := range parallel.Map(slices.Values(searches), Parallelism, func(s search) search {
-		s.found, s.err = d.list(ctx, s.authority, s.query, maxCandidates)
-		return s
-	}) {
-		candidates, incomplete = append(candidates, s.found...), cmp.Or(incomplete, s.err)
-	}
-	slices.SortFunc(candidates, func(a, b Listing) int { return cmp.Compare(a.ID, b.ID) })
-	return slices.CompactFunc(candidates, func(a, b Listing) bool { return a.ID == b.ID }), incomplete
+	return searches
 }
 
 // examine verifies a candidate. It gives no report on one that is beside the question.

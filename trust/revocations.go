@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,55 +65,53 @@ type registries struct {
 	decider *Decider
 }
 
-func (r registries) Revocations(ctx context.Context, authority, producer string) (revocations []*acdp.Revocation, unfinished error) {
+func (r registries) Envelope(ctx context.Context, id acdp.ID) (*acdp.Unverified, error) {
+	return r.decider.envelope(ctx, Listing{Match: acdp.Match{ID: id}})
+}
+
+func (r registries) Revocations(ctx context.Context, authority, producer string) ([]*acdp.Revocation, error) {
 	authorities := r.decider.registriesFor(ctx, authority)
 	if len(authorities) == 0 {
 		return nil, acdp.ErrNoRegistry
 	}
-	for _, authority := range authorities {
-		found, err := r.decider.discover(ctx, authority, producer, time.Time{})
-		revocations, unfinished = append(revocations, found...), cmp.Or(unfinished, err)
-	}
-	return revocations, unfinished
+	return parallel.Gather(authorities, func(authority string) ([]*acdp.Revocation, error) {
+		return r.decider.discover(ctx, authority, producer, time.Time{})
+	})
 }
 
 // discover takes no search that is older than since, or than freshness.
-func (d *Decider) discover(ctx context.Context, authority, producer string, since time.Time) (revocations []*acdp.Revocation, unfinished error) {
+func (d *Decider) discover(ctx context.Context, authority, producer string, since time.Time) ([]*acdp.Revocation, error) {
 	signers := []string{acdp.RegistryDID(authority)}
 	// A did:key has no second key to revoke its first with.
 	if !did.IsKey(producer) && producer != signers[0] {
 		signers = append(signers, producer)
 	}
-	for _, signer := range signers {
+	return parallel.Gather(signers, func(signer string) (revocations []*acdp.Revocation, _ error) {
 		search := revocationSearch{authority, signer}
-		candidates, err := d.revocations.GetSince(ctx, search, since, func(ctx context.Context) (revocationCandidates, error) {
+		candidates, unfinished := d.revocations.GetSince(ctx, search, since, func(ctx context.Context) (revocationCandidates, error) {
 			return d.findRevocations(ctx, search)
 		})
-		unfinished = cmp.Or(unfinished, err)
 		for _, candidate := range candidates[producer] {
 			revocation, err := d.settle(ctx, candidate)
 			if unfinished = cmp.Or(unfinished, err); revocation != nil {
 				revocations = append(revocations, revocation)
 			}
 		}
-	}
-	return revocations, unfinished
+		return revocations, unfinished
+	})
 }
 
 // findRevocations looks under both types and every status, since a revocation
 // counts whatever has become of it.
 func (d *Decider) findRevocations(ctx context.Context, search revocationSearch) (revocationCandidates, error) {
-	var listings []Listing
-	var unfinished error
-	for _, kind := range []string{acdp.TypeKeyRevocation, acdp.TypeInterimKeyRevocation} {
-		found, err := d.list(ctx, search.authority, Query{Signer: search.signer, Type: kind, Public: true}, maxRevocations)
-		listings, unfinished = append(listings, found...), cmp.Or(unfinished, err)
-	}
+	listings, unfinished := parallel.Gather([]string{acdp.TypeKeyRevocation, acdp.TypeInterimKeyRevocation}, func(kind string) ([]Listing, error) {
+		return d.list(ctx, search.authority, Query{Signer: search.signer, Type: kind, Public: true, WithDocuments: true}, maxRevocations)
+	})
 	documents, err := d.documentsOf(ctx, search.authority, listings)
 	candidates := revocationCandidates{}
 	for _, document := range documents {
 		if document.IsRevocation() && document.Agent() == search.signer && document.ID().Authority() == search.authority {
-			producer := cmp.Or(document.Metadata().Get("revoked_key_controller").Text(), search.signer)
+			producer := strings.Clone(cmp.Or(document.Metadata().Get("revoked_key_controller").Text(), search.signer))
 			candidates[producer] = append(candidates[producer], &revocationCandidate{document: document})
 		}
 	}
@@ -123,11 +122,17 @@ func (d *Decider) findRevocations(ctx context.Context, search revocationSearch) 
 func (d *Decider) documentsOf(ctx context.Context, authority string, listings []Listing) (documents []*acdp.Unverified, unfinished error) {
 	missing := map[acdp.LineageID][]acdp.ID{}
 	for _, listed := range listings {
-		if listed.Document != nil {
+		switch {
+		case listed.Document != nil:
 			documents = append(documents, listed.Document)
-		} else {
+		case listed.Err != nil:
+			unfinished = cmp.Or(unfinished, listed.Err)
+		default:
 			missing[listed.Lineage] = append(missing[listed.Lineage], listed.ID)
 		}
+	}
+	if len(missing) == 0 {
+		return documents, unfinished
 	}
 	type fetched struct {
 		versions []*acdp.Unverified

@@ -44,6 +44,8 @@ type Query struct {
 	Among                    Among
 	// Public says that all that fits is public, so that no login is needed.
 	Public bool
+	// WithDocuments says that each record will be read, so that it may as well come along.
+	WithDocuments bool
 }
 
 // Among narrows a Query by what has happened to a record.
@@ -61,4 +63,21 @@ type Listing struct {
 	acdp.Match
 	// Document is its envelope or its body, where the source has that at hand.
 	Document *acdp.Unverified
+	// Err is why its envelope could not be fetched, if that was tried.
+	Err error
+	// Findings are the look-ups that came with it.
+	Findings []*Findings
+	// Held, if set, is a document of the caller's, to verify in place of the record.
+	Held *acdp.Unverified
+}
+
+// A BulkSource is a Source that can ask about many records at once.
+type BulkSource interface {
+	Source
+	// Envelopes yields a Listing with a Document or an Err for each id, in order. It
+	// fetches no further ahead than a few MiB.
+	Envelopes(ctx context.Context, ids []acdp.ID) iter.Seq[Listing]
+	// LookUp asks a registry for the copies of some documents, and for the revocations
+	// that may concern their signers. It returns nil where that takes a Find for each.
+	LookUp(ctx context.Context, authority string, documents []*acdp.Unverified, among Among) *Findings
 }

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
-	"github.com/kedge-acdp/kedge/internal/parallel"
 )
 
 // Decide verifies the records that the caller names. It is a yes if every one of them
@@ -17,8 +17,12 @@ import (
 func (d *Decider) Decide(ctx context.Context, policy Policy, ids ...acdp.ID) *Decision {
 	ctx, tally := operation(ctx), NewTally(policy)
 	var results []Result
-	for checked := range parallel.Map(slices.Values(ids), Parallelism, func(id acdp.ID) Checked { return tally.Check(ctx, d.Verify(ctx, id)) }) {
+	var kept keptBytes
+	for checked := range Each(ctx, d, slices.Values(ids), Listed, func(_ acdp.ID, listed Listing) Checked {
+		return tally.Check(ctx, d.VerifyListed(ctx, listed))
+	}) {
 		tally.Add(checked)
+		kept.add(checked.report)
 		results = append(results, Result{ids[len(results)], checked.report})
 	}
 	decision := tally.Decision()
@@ -63,7 +67,7 @@ func (t *Tally) Add(checked Checked) {
 	t.count++
 	report, record := checked.report, checked.report.Authentic()
 	if t.object(report.Err()); report.Err() == nil && !t.policy.AnySigner {
-		t.signers[record.Agent()] = true
+		t.signers[strings.Clone(record.Agent())] = true
 	}
 	for i, artifact := range t.policy.Artifacts {
 		if record != nil {

@@ -26,12 +26,14 @@ const (
 // whether it is authentic, and whether it still stands. It applies no Policy.
 func (d *Decider) Verify(ctx context.Context, id acdp.ID) *acdp.Report {
 	ctx = operation(ctx)
-	return d.checkAll(ctx, d.fetch(ctx, Listing{Match: acdp.Match{ID: id}}))
+	return d.VerifyListed(ctx, d.prefetchOne(ctx, Listing{Match: acdp.Match{ID: id}}))
 }
 
 // VerifyListed is Verify for a record that a Source has listed.
 func (d *Decider) VerifyListed(ctx context.Context, listed Listing) *acdp.Report {
-	ctx = operation(ctx)
+	if ctx, d = operation(ctx), d.With(listed); listed.Held != nil {
+		return d.verifyHeld(ctx, listed.Held)
+	}
 	return d.checkAll(ctx, d.fetch(ctx, listed))
 }
 
@@ -39,6 +41,10 @@ func (d *Decider) VerifyListed(ctx context.Context, listed Listing) *acdp.Report
 // a registry has accepted is judged as that record.
 func (d *Decider) VerifyDocument(ctx context.Context, held *acdp.Unverified) *acdp.Report {
 	ctx = operation(ctx)
+	return d.VerifyListed(ctx, d.prefetchOne(ctx, Listing{Held: held}))
+}
+
+func (d *Decider) verifyHeld(ctx context.Context, held *acdp.Unverified) *acdp.Report {
 	report := d.run(ctx, held, func(v *acdp.Verifier) *acdp.Report { return v.Verify(ctx, held) })
 	// A retired key needs the receipt that only the published record has.
 	if held.ID() != "" || report.Authentic() == nil && acdp.CodeOf(report.Check(acdp.StageSignature).Err) != acdp.KeyNotAuthorized {
@@ -46,7 +52,7 @@ func (d *Decider) VerifyDocument(ctx context.Context, held *acdp.Unverified) *ac
 	}
 	published, err := d.findPublished(ctx, held)
 	if published.Document != nil {
-		return d.VerifyListed(ctx, published)
+		return d.checkAll(ctx, d.fetch(ctx, published))
 	}
 	if err != nil {
 		report.Add(StageRetrieval, undecided("whether the request is published could not be looked up: %w", err), "")
@@ -138,9 +144,12 @@ func (d *Decider) fetch(ctx context.Context, listed Listing) *acdp.Report {
 }
 
 func (d *Decider) envelope(ctx context.Context, listed Listing) (*acdp.Unverified, error) {
+	if !listed.isFetched() && listed.ID == d.atHand.ID {
+		listed = d.atHand
+	}
 	switch {
-	case listed.Document != nil && listed.Document.IsEnvelope():
-		return listed.Document, nil
+	case listed.isFetched():
+		return listed.Document, listed.Err
 	case d.isOffline():
 		return nil, errOffline
 	}
@@ -200,16 +209,23 @@ var errTooMany = errors.New("there are too many to examine")
 
 // list collects a search. With an error it returns what it has found.
 func (d *Decider) list(ctx context.Context, authority string, query Query, limit int) (listings []Listing, err error) {
-	for listed, err := range d.config.Source.Find(ctx, authority, query) {
+	err = d.find(ctx, authority, query, limit, func(listed Listing) { listings = append(listings, listed) })
+	return listings, err
+}
+
+// find visits up to limit records that fit. An error means that there may be more.
+func (d *Decider) find(ctx context.Context, authority string, query Query, limit int, visit func(Listing)) error {
+	count := 0
+	for listed, err := range d.search(ctx, authority, query) {
 		if err != nil {
-			return listings, acdp.WithOutcome(acdp.Undecided, err)
+			return acdp.WithOutcome(acdp.Undecided, err)
 		}
-		if len(listings) == limit {
-			return listings, fmt.Errorf("the registry %s lists more than %d records: %w", authority, limit, errTooMany)
+		if count++; count > limit {
+			return fmt.Errorf("the registry %s lists more than %d records: %w", authority, limit, errTooMany)
 		}
-		listings = append(listings, listed)
+		visit(listed)
 	}
-	return listings, nil
+	return nil
 }
 
 // undecided and refused return an error that is a doubt or a no, whatever it wraps.

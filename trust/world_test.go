@@ -90,13 +90,18 @@ func unavailable(w http.ResponseWriter) {
 	w.WriteHeader(http.StatusServiceUnavailable)
 }
 
-// failAt makes the requests fail whose path has the given text.
+// failAt makes the requests fail whose path has the given text, and their parts of a bulk answer.
 func (w *world) failAt(text string) {
-	w.interfere(func(out http.ResponseWriter, r *http.Request) bool {
+	failing := testregistry.InBulk(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.Path, text) {
 			unavailable(out)
+		} else {
+			(*w.honest.Load()).ServeHTTP(out, r)
 		}
-		return strings.Contains(r.URL.Path, text)
+	}))
+	w.interfere(func(out http.ResponseWriter, r *http.Request) bool {
+		failing.ServeHTTP(out, r)
+		return true
 	})
 }
 

@@ -16,7 +16,7 @@ const failureLifetime = 5 * time.Second
 type Memo[K comparable, V any] struct {
 	lifetime time.Duration
 	now      func() time.Time
-	entries  Cache[K, answer[V]]
+	entries  Cache[string, answer[V]]
 	flights  singleflight.Group
 }
 
@@ -29,7 +29,7 @@ type answer[V any] struct {
 
 // NewMemo returns a memo whose answers last for lifetime by the clock now.
 func NewMemo[K comparable, V any](lifetime time.Duration, now func() time.Time) *Memo[K, V] {
-	return &Memo[K, V]{lifetime: lifetime, now: now, entries: New[K, answer[V]](Limits{Weight: 20_000})}
+	return &Memo[K, V]{lifetime: lifetime, now: now, entries: New[string, answer[V]](Limits{Weight: 20_000})}
 }
 
 // Get returns the answer for key, and calls load where there is no fresh one.
@@ -40,18 +40,19 @@ func (m *Memo[K, V]) Get(ctx context.Context, key K, load func(context.Context) 
 // GetSince is Get for a caller who takes no answer that was asked for before since.
 func (m *Memo[K, V]) GetSince(ctx context.Context, key K, since time.Time, load func(context.Context) (V, error)) (V, error) {
 	serves := func(a answer[V]) bool { return m.now().Before(a.until) && !a.asked.Before(since) }
-	if held := m.entries.Get(key); serves(held) {
+	name := nameOf(key)
+	if held := m.entries.Get(name); serves(held) {
 		return held.value, held.err
 	}
 	for {
-		flight := m.flights.DoChan(fmt.Sprint(key), func() (any, error) {
-			if held := m.entries.Get(key); serves(held) {
+		flight := m.flights.DoChan(name, func() (any, error) {
+			if held := m.entries.Get(name); serves(held) {
 				return held, nil
 			}
 			asked := time.Now()
 			// Others may be waiting, so one caller's leaving must not end the request.
 			value, err := load(context.WithoutCancel(ctx))
-			return m.store(key, answer[V]{value: value, err: err, asked: asked}), nil
+			return m.store(name, answer[V]{value: value, err: err, asked: asked}), nil
 		})
 		select {
 		case result := <-flight:
@@ -65,22 +66,27 @@ func (m *Memo[K, V]) GetSince(ctx context.Context, key K, since time.Time, load 
 	}
 }
 
+// nameOf copies a key, whose strings may be part of a large document and keep it in memory.
+func nameOf(key any) string { return fmt.Sprintf("%#v", key) }
+
 // Peek returns the value for key if it is fresh and came without an error.
 func (m *Memo[K, V]) Peek(key K) (value V, fresh bool) {
-	held := m.entries.Get(key)
+	held := m.entries.Get(nameOf(key))
 	return held.value, held.err == nil && m.now().Before(held.until)
 }
 
 // Put stores a value that came by another way.
-func (m *Memo[K, V]) Put(key K, value V) { m.store(key, answer[V]{value: value, asked: time.Now()}) }
+func (m *Memo[K, V]) Put(key K, value V) {
+	m.store(nameOf(key), answer[V]{value: value, asked: time.Now()})
+}
 
 // Forget makes the next Get load again.
-func (m *Memo[K, V]) Forget(key K) { m.entries.Set(key, answer[V]{}) }
+func (m *Memo[K, V]) Forget(key K) { m.entries.Set(nameOf(key), answer[V]{}) }
 
-func (m *Memo[K, V]) store(key K, a answer[V]) answer[V] {
+func (m *Memo[K, V]) store(name string, a answer[V]) answer[V] {
 	if a.until = m.now().Add(m.lifetime); a.err != nil {
 		a.until = m.now().Add(failureLifetime)
 	}
-	m.entries.Set(key, a)
+	m.entries.Set(name, a)
 	return a
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/format/bulk"
 )
 
 // Capabilities returns the document for /.well-known/acdp.json.
@@ -32,6 +33,7 @@ func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 		"anonymous_public_reads":         !r.requireLogin,
 		"supports_idempotency_key":       true,
 		"kedge_anchor_lookup":            true,
+		bulk.Capability:                  true,
 		"kedge_copy_lookup":              true,
 		"kedge_key_lookup":               true,
 		"kedge_withhold":                 true,

@@ -19,6 +19,7 @@ type Envelope struct {
 	Events      []store.Event
 	Receipt     []byte
 	HeadReceipt []byte // only from [Registry.Current]
+	Inclusion   []byte // only after [Registry.Include]
 }
 
 func (r *Registry) envelope(ctx context.Context, stored *store.Record, now time.Time) (*Envelope, error) {
@@ -47,10 +48,13 @@ func (r *Registry) envelope(ctx context.Context, stored *store.Record, now time.
 // copied in as they are, without being parsed.
 func (e *Envelope) JSON() []byte {
 	const roomForNames = 128
-	text := make([]byte, 0, len(e.Body)+len(e.Receipt)+len(e.HeadReceipt)+roomForNames)
+	text := make([]byte, 0, e.size()+roomForNames)
 	text = append(append(text, `{"body":`...), e.Body...)
 	if e.HeadReceipt != nil {
 		text = append(append(text, `,"lineage_head_receipt":`...), e.HeadReceipt...)
+	}
+	if e.Inclusion != nil {
+		text = append(append(text, `,"log_inclusion":`...), e.Inclusion...)
 	}
 	text = append(append(text, `,"registry_receipt":`...), e.Receipt...)
 	text = append(text, `,"registry_state":{`...)
@@ -60,6 +64,15 @@ func (e *Envelope) JSON() []byte {
 		text = append(text, ',')
 	}
 	return append(append(append(text, `"status":"`...), e.Status...), `"}}`...)
+}
+
+// size returns the length of the envelope's documents.
+func (e *Envelope) size() int {
+	size := len(e.Body) + len(e.Receipt) + len(e.HeadReceipt) + len(e.Inclusion)
+	for _, event := range e.Events {
+		size += len(event.Event) + len(event.Receipt)
+	}
+	return size
 }
 
 func appendEvents(text []byte, events []store.Event, part func(store.Event) []byte) []byte {

@@ -222,6 +222,9 @@ func TestSearchesAndReadsEqualAPlainModelForEveryReader(t *testing.T) {
 				if total, ok := pages[0].JSON.Get("total_estimate").Int(); !slices.Equal(got, want) || ok && int(total) != len(want) {
 					t.Fatalf("%s as %q:\n got %v\nwant %v\ntotal %d", path, reader, got, want, total)
 				}
+				if i%4 < 2 && !slices.Equal(nodes[i%2].searchInBulk(token, path), want) {
+					t.Fatalf("%s as %q differs in bulk", path, reader)
+				}
 				matches += len(want)
 			}
 		}
@@ -229,6 +232,7 @@ func TestSearchesAndReadsEqualAPlainModelForEveryReader(t *testing.T) {
 		statuses := map[int]int{}
 		for reader, token := range tokens {
 			w.compareReads(nodes[1], reader, token, statuses)
+			w.compareBulkWithSingleReads(token)
 		}
 		if min(statuses[200], statuses[404], statuses[410]) < 20 {
 			t.Errorf("the reads had too few of some answer: %v", statuses)

@@ -1,6 +1,7 @@
 package safehttp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,12 +17,12 @@ var ErrTooLarge = errors.New("the response is too large")
 func ReadBody(response *http.Response, limit int64) ([]byte, error) {
 	defer response.Body.Close()
 	if response.ContentLength <= limit {
-		body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-		if err != nil {
+		body := bytes.NewBuffer(make([]byte, 0, max(response.ContentLength, 0)+bytes.MinRead))
+		if _, err := body.ReadFrom(io.LimitReader(response.Body, limit+1)); err != nil {
 			return nil, err
 		}
-		if int64(len(body)) <= limit {
-			return body, nil
+		if int64(body.Len()) <= limit {
+			return body.Bytes(), nil
 		}
 	}
 	return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
@@ -31,7 +32,11 @@ func ReadBody(response *http.Response, limit int64) ([]byte, error) {
 // may be larger, so each of those has one timeout in all.
 const progressStep = 1 << 20
 
-var errTooSlow = fmt.Errorf("the response is too slow: %w", context.DeadlineExceeded)
+// A timeoutError is a context.DeadlineExceeded that says how long was waited.
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string { return fmt.Sprintf("no answer within %v", time.Duration(e)) }
+func (timeoutError) Unwrap() error   { return context.DeadlineExceeded }
 
 type slidingDeadline struct {
 	timeout time.Duration
@@ -41,7 +46,7 @@ type slidingDeadline struct {
 
 func withSlidingDeadline(ctx context.Context, timeout time.Duration) (context.Context, slidingDeadline) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, slidingDeadline{timeout, time.AfterFunc(timeout, func() { cancel(errTooSlow) }), cancel}
+	return ctx, slidingDeadline{timeout, time.AfterFunc(timeout, func() { cancel(timeoutError(timeout)) }), cancel}
 }
 
 func (d slidingDeadline) extend() { d.timer.Reset(d.timeout) }

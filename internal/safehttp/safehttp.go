@@ -8,6 +8,7 @@
 package safehttp
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -24,7 +25,8 @@ import (
 const (
 	maxRedirects   = 3
 	connectTimeout = 5 * time.Second
-	requestTimeout = 30 * time.Second
+	// DefaultTimeout is Config.Timeout unless that is set.
+	DefaultTimeout = 30 * time.Second
 )
 
 // Config is documented as client.Network, which has the same fields.
@@ -34,11 +36,13 @@ type Config struct {
 	RootCAs      *x509.CertPool
 	LookupIP     func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial         func(ctx context.Context, network, address string) (net.Conn, error)
+	Timeout      time.Duration
 }
 
 // A Client is safe for concurrent use, and keeps its connections alive.
 type Client struct {
-	routes map[string]route
+	routes  map[string]route
+	timeout time.Duration
 	// Each route has a pool of its own, so that no request reuses a connection
 	// that was trusted for another authority.
 	guarded *http.Client
@@ -60,6 +64,7 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
+		timeout: cmp.Or(config.Timeout, DefaultTimeout),
 		routes:  make(map[string]route, len(bases)),
 		guarded: &http.Client{Transport: newTransport(&tls.Config{RootCAs: config.RootCAs}, guard.dialChecked), CheckRedirect: checkRedirect},
 	}
@@ -99,7 +104,7 @@ func newTransport(settings *tls.Config, dial dialFunc) *http.Transport {
 }
 
 // Do sends a request that is addressed to https://AUTHORITY/PATH. The caller
-// closes the response's body. A request has 30 seconds, and as long again
+// closes the response's body. A request has the timeout, and as long again
 // after each MiB of its response, so a large file streams and a trickle fails.
 func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	client, target, err := c.choose(request.URL)
@@ -109,7 +114,7 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	ctx, deadline := withSlidingDeadline(withPin(request.Context()), requestTimeout)
+	ctx, deadline := withSlidingDeadline(withPin(request.Context()), c.timeout)
 	request = request.WithContext(ctx)
 	request.URL, request.Host = target, ""
 	response, err := client.Do(request)
@@ -120,6 +125,9 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	response.Body = &timedBody{body: response.Body, deadline: deadline}
 	return response, nil
 }
+
+// Timeout returns how long a request may take.
+func (c *Client) Timeout() time.Duration { return c.timeout }
 
 // CloseIdleConnections closes the connections that no request is using.
 func (c *Client) CloseIdleConnections() {

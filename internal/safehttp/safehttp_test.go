@@ -204,7 +204,7 @@ func TestALargeBodyStreamsAndATrickleFails(t *testing.T) {
 				_, _ = far.Read(make([]byte, 4096))
 				fmt.Fprintf(far, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", chunks*chunk)
 				for range chunks {
-					time.Sleep(requestTimeout * 2 / 3)
+					time.Sleep(DefaultTimeout * 2 / 3)
 					_, _ = far.Write(make([]byte, chunk))
 				}
 			}()

@@ -1,6 +1,8 @@
 package connection
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -51,17 +53,24 @@ func (o *Options) config(login func() (*did.Signer, error)) (client.Config, erro
 	}
 	token, err := o.user.Token()
 	config := client.Config{
-		Token:     token,
-		Login:     o.orAnonymous(login),
-		Memory:    Memory(),
-		Network:   network,
-		LogFolder: filepath.Join(userfile.DataFolder(), "logs"),
-		Notify:    o.console.Note,
+		Token:       token,
+		Login:       o.orAnonymous(login),
+		Memory:      Memory(),
+		Network:     network,
+		LogFolder:   filepath.Join(userfile.DataFolder(), "logs"),
+		CacheFolder: o.cacheFolder(),
+		Notify:      o.console.Note,
 	}
 	if o.registry != client.DefaultRegistry {
 		config.Registry = o.registry
 	}
 	return config, err
+}
+
+// cacheFolder keeps apart what was fetched under other rules of whom to trust.
+func (o *Options) cacheFolder() string {
+	rules := sha256.Sum256(fmt.Appendf(nil, "%q %q", o.caPath, o.allowedHosts))
+	return filepath.Join(userfile.DataFolder(), "cache", hex.EncodeToString(rules[:8]))
 }
 
 // DeciderAcross returns a decider that asks the registries at these URLs as well as

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -29,6 +30,7 @@ type Options struct {
 	routes       []string
 	allowedHosts []string
 	caPath       string
+	timeout      time.Duration
 }
 
 // New adds the connection flags to flags, and returns the options that they will set.
@@ -38,6 +40,7 @@ func New(flags *pflag.FlagSet, stdio *console.Console, user *identity.User) *Opt
 	flags.StringSliceVar(&o.routes, "resolve", nil, "reach a registry or did:web host at a URL: `AUTHORITY=URL` (repeatable)")
 	flags.StringSliceVar(&o.allowedHosts, "allow-host", nil, "let records refer to this `HOST` although its address is private (repeatable)")
 	flags.StringVar(&o.caPath, "ca", "", "also trust the certificate authorities in this PEM `FILE`")
+	flags.DurationVar(&o.timeout, "timeout", safehttp.DefaultTimeout, "give up on a registry or did:web host that does not answer for this `DURATION`")
 	return o
 }
 
@@ -56,7 +59,10 @@ func (o *Options) Network() (client.Network, error) {
 
 // ServerNetwork returns the network of a server, which has no --registry to trust.
 func (o *Options) ServerNetwork() (network client.Network, err error) {
-	network = client.Network{Routes: map[string]string{}, AllowedHosts: o.allowedHosts}
+	if o.timeout <= 0 {
+		return client.Network{}, errors.New("--timeout must be longer than zero, such as 10s")
+	}
+	network = client.Network{Routes: map[string]string{}, AllowedHosts: o.allowedHosts, Timeout: o.timeout}
 	for _, route := range o.routes {
 		authority, base, ok := strings.Cut(route, "=")
 		if !ok {

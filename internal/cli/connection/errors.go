@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"context"
 	"crypto/x509"
 	"errors"
 
@@ -32,6 +33,8 @@ func WithFix(err error) error {
 	unreachable, _ := errors.AsType[*client.UnreachableError](err)
 	refusal, _ := errors.AsType[*acdp.Error](err)
 	switch {
+	case unreachable != nil && errors.Is(err, context.DeadlineExceeded):
+		return exit.WithFix(err, "if it is only slow, give it longer with --timeout")
 	case unreachable != nil && unreachable.Authority == "localhost":
 		err = exit.WithFix(err, "start one with kedge serve, or name another with --registry URL")
 	case errors.Is(err, acdp.ErrClock):

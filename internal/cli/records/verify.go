@@ -191,28 +191,32 @@ func readDIDDocuments(stdio *console.Console, paths []string) (did.Documents, er
 func (v *verifyRun) run(ctx context.Context, args []string) error {
 	// One fetch of a DID document is fresh enough for the whole run.
 	ctx = did.WithOperation(ctx, time.Now())
-	workers := trust.Parallelism
-	if v.offline {
-		workers = runtime.GOMAXPROCS(0)
-	}
 	output := v.newOutput()
-	for verdicts := range parallel.Map(v.batches(ctx, args), workers, func(batch []verifySubject) []*recordVerdict {
-		verdicts := make([]*recordVerdict, len(batch))
-		for i, subject := range batch {
-			verdicts[i] = v.judge(ctx, subject)
+	if v.offline {
+		for verdicts := range parallel.Map(v.batches(ctx, args), runtime.GOMAXPROCS(0), func(batch []verifySubject) []*recordVerdict {
+			verdicts := make([]*recordVerdict, len(batch))
+			for i, subject := range batch {
+				subject = subject.parsed()
+				verdicts[i] = v.judge(ctx, subject, subject.listing())
+			}
+			return verdicts
+		}) {
+			for _, verdict := range verdicts {
+				output.add(verdict)
+			}
 		}
-		return verdicts
-	}) {
-		for _, verdict := range verdicts {
-			output.add(verdict)
-		}
+		return output.finish(ctx)
+	}
+	judge := func(subject verifySubject, listed trust.Listing) *recordVerdict { return v.judge(ctx, subject, listed) }
+	for verdict := range trust.Each(ctx, v.decider, v.parsedSubjects(ctx, args), verifySubject.listing, judge) {
+		output.add(verdict)
 	}
 	return output.finish(ctx)
 }
 
 // judge verifies a record or a bundle.
-func (v *verifyRun) judge(ctx context.Context, subject verifySubject) *recordVerdict {
-	verdict, err := v.verify(ctx, subject)
+func (v *verifyRun) judge(ctx context.Context, subject verifySubject, listed trust.Listing) *recordVerdict {
+	verdict, err := v.verify(ctx, subject, listed)
 	if err != nil {
 		return &recordVerdict{Source: subject.name, unreadable: err, code: exit.Usage}
 	}
@@ -220,20 +224,19 @@ func (v *verifyRun) judge(ctx context.Context, subject verifySubject) *recordVer
 }
 
 // verify returns an error only for input that cannot be read, or cannot be used.
-func (v *verifyRun) verify(ctx context.Context, subject verifySubject) (*recordVerdict, error) {
-	document, err := subject.parse()
+func (v *verifyRun) verify(ctx context.Context, subject verifySubject, listed trust.Listing) (*recordVerdict, error) {
 	switch {
-	case err != nil:
-		return nil, err
-	case document != nil && document.IsEvidence():
+	case subject.err != nil:
+		return nil, subject.err
+	case subject.document != nil && subject.document.IsEvidence():
 		return v.judgeBundle(ctx, subject)
 	case v.bundleOnly != "":
 		return nil, exit.WithFix(fmt.Errorf("--%s needs an evidence bundle, and %s is a record", v.bundleOnly, subject.name),
 			"save one with kedge trace CTX_ID --bundle FILE")
-	case document == nil:
+	case subject.reference.Lineage != "":
 		return v.judgeRecord(ctx, subject, subject.reference.Verify(ctx, v.client)), nil
 	}
-	return v.judgeRecord(ctx, subject, v.decider.VerifyDocument(ctx, document)), nil
+	return v.judgeRecord(ctx, subject, v.decider.VerifyListed(ctx, listed)), nil
 }
 
 // judgeRecord adds what the flags demand of a record.

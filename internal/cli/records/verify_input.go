@@ -13,6 +13,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/textfile"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // A verifySubject is one record to verify: a reference, an object in a file, or
@@ -22,44 +23,68 @@ type verifySubject struct {
 	reference cmdline.Reference
 	path      string
 	object    textfile.Object
+	document  *acdp.Unverified
 	oneOfMany bool
 	err       error
 }
 
-// parse returns no document for a reference.
-func (s verifySubject) parse() (*acdp.Unverified, error) {
+// parsed returns the subject with its document, unless it is a reference.
+func (s verifySubject) parsed() verifySubject {
 	if s.err != nil || s.reference != (cmdline.Reference{}) {
-		return nil, s.err
+		return s
 	}
-	document, err := acdp.Parse(s.object.Text)
-	if err != nil {
+	if s.document, s.err = acdp.Parse(s.object.Text); s.err != nil {
 		// The parser's own error has the JSON path, and can be placed in the file.
 		_, syntax := canon.Canonicalize(s.object.Text, canon.RFC8785)
-		return nil, exit.InFile(s.path, s.object.Locate(cmp.Or(syntax, err)))
+		s.err = exit.InFile(s.path, s.object.Locate(cmp.Or(syntax, s.err)))
 	}
-	return document, nil
+	return s
+}
+
+func (s verifySubject) listing() trust.Listing {
+	listed := trust.Listed(s.reference.ID)
+	listed.Held = s.document
+	return listed
+}
+
+// allSubjects ends early when ctx does.
+func (v *verifyRun) allSubjects(ctx context.Context, args []string) iter.Seq[verifySubject] {
+	return func(yield func(verifySubject) bool) {
+		for _, argument := range args {
+			for subject := range v.subjects(argument) {
+				if ctx.Err() != nil || !yield(subject) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (v *verifyRun) parsedSubjects(ctx context.Context, args []string) iter.Seq[verifySubject] {
+	return func(yield func(verifySubject) bool) {
+		for subject := range v.allSubjects(ctx, args) {
+			if !yield(subject.parsed()) {
+				return
+			}
+		}
+	}
 }
 
 // batches groups the subjects for the workers. Offline a record takes so little
 // time that handing each over alone would be much of the work.
 func (v *verifyRun) batches(ctx context.Context, args []string) iter.Seq[[]verifySubject] {
-	batchBytes := 0
-	if v.offline {
-		batchBytes = 32 << 10
-	}
+	const batchBytes = 32 << 10
 	return func(yield func([]verifySubject) bool) {
 		var batch []verifySubject
 		size := 0
-		for _, argument := range args {
-			for subject := range v.subjects(argument) {
-				if batch, size = append(batch, subject), size+len(subject.object.Text); size < batchBytes {
-					continue
-				}
-				if ctx.Err() != nil || !yield(batch) {
-					return
-				}
-				batch, size = nil, 0
+		for subject := range v.allSubjects(ctx, args) {
+			if batch, size = append(batch, subject), size+len(subject.object.Text); size < batchBytes {
+				continue
 			}
+			if !yield(batch) {
+				return
+			}
+			batch, size = nil, 0
 		}
 		yield(batch)
 	}

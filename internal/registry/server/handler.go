@@ -46,6 +46,7 @@ type Handler struct {
 	largeRequests *semaphore.Weighted
 	largeInWork   *semaphore.Weighted
 	largeAnswers  *semaphore.Weighted
+	bulkInWork    *semaphore.Weighted
 }
 
 // An endpoint writes a successful answer, or returns an error without writing.
@@ -66,6 +67,7 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 		largeRequests: semaphore.NewWeighted(maxLargeRequests),
 		largeInWork:   semaphore.NewWeighted(maxLargeInWork),
 		largeAnswers:  semaphore.NewWeighted(maxLargeAnswerBytes),
+		bulkInWork:    semaphore.NewWeighted(maxBulkInWork),
 		open:          openRequests{byAddress: make(map[netip.Addr]int)},
 	}
 	// A busy node is alive, and must not be restarted for it.
@@ -95,6 +97,7 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 	h.routeRead("/log/checkpoint", h.checkpoint)
 	h.routeRead("/log/proof", h.proof)
 	h.routeRead("/log/entries", h.entries)
+	h.routeBulkReads()
 
 	for pattern, serve := range explorer.Routes(reg) {
 		h.route(http.MethodGet, pattern, func(w http.ResponseWriter, r *http.Request) error { return serve(w, r, h.source(r)) })
@@ -135,13 +138,17 @@ func (h *Handler) only(method string, serve endpoint) http.Handler {
 }
 
 func (h *Handler) routeRead(pattern string, serve readEndpoint) {
-	h.route(http.MethodGet, pattern, func(w http.ResponseWriter, r *http.Request) error {
+	h.route(http.MethodGet, pattern, h.asReader(serve))
+}
+
+func (h *Handler) asReader(serve readEndpoint) endpoint {
+	return func(w http.ResponseWriter, r *http.Request) error {
 		reader, badToken := h.reader(r)
 		if err := cmp.Or(h.registry.SpendRead(reader, h.source(r)), badToken); err != nil {
 			return err
 		}
 		return serve(w, r, reader)
-	})
+	}
 }
 
 func (h *Handler) refuse(pattern string, refusal error) {

@@ -24,6 +24,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/explorer"
+	"github.com/kedge-acdp/kedge/internal/format/bulk"
 	"github.com/kedge-acdp/kedge/internal/protocol"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
@@ -101,6 +102,9 @@ func (d *description) validate(place []string, mediaType string, text []byte) er
 	schema, err := d.schemas.Compile(pointer)
 	if err != nil {
 		return err
+	}
+	if mediaType == bulk.MediaType { // described as the array of its lines
+		text = fmt.Appendf(nil, "[%s]", bytes.ReplaceAll(bytes.TrimSpace(text), []byte("\n"), []byte(",")))
 	}
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	return cmp.Or(err, schema.Validate(value))
@@ -225,7 +229,16 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 		}
 		reg.Read(t, "", search+"cursor="+reg.Read(t, "", search+"limit=1").JSON.Get("next_cursor").Text())
 		reg.Read(t, "", search+"limit=many")
+
+		search = "/bulk" + strings.TrimPrefix(search, "/contexts")
+		reg.Read(t, "", search+filters.Encode()+"&tree_size=2&known_size=1")
+		first, err := bulk.ParseAnswer(reg.Read(t, "", search+"limit=1").Body)
+		check(t, err)
+		reg.Read(t, "", search+"cursor="+first.Next)
+		reg.Read(t, "", search+"limit=many")
 	}
+	post("/bulk/records", made(bulk.Request{IDs: []acdp.ID{id, hidden}, Signers: []string{author.DID()}, Log: bulk.Log{KnownSize: 1}}.JSON()))
+	post("/bulk/records", []byte("[]"))
 	post("/contexts", request)
 	copies := "/copies/" + published.Get("registry_receipt").Get("content_hash").Text() + "?changed="
 	reg.Read(t, "", copies+"false&cursor="+reg.Read(t, "", copies+"false&limit=1").JSON.Get("next_cursor").Text())
@@ -236,6 +249,7 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 	noLineage := "/lineages/lin:" + hashOf("none")
 	for _, path := range []string{
 		testregistry.Path(id), testregistry.Path(id) + "/body", testregistry.Path(hidden), testregistry.Path(hidden) + "/body",
+		testregistry.Path(id) + "?include=log_inclusion", lineage + "/current?include=log_inclusion",
 		lineage, lineage + "/current", noLineage, noLineage + "/current", "/contexts/malformed",
 		"/log/checkpoint", "/log/proof", "/log/proof?ctx_id=" + string(id), "/log/proof?ctx_id=" + string(hidden),
 		"/log/proof?leaf_index=0&tree_size=2", "/log/proof?first=1&second=3", "/log/entries?start=0&end=3", "/log/entries",

@@ -26,6 +26,9 @@ func (h *Handler) document(w http.ResponseWriter, r *http.Request) error {
 func (h *Handler) envelope(w http.ResponseWriter, r *http.Request, reader string) error {
 	envelope, err := h.record(w, r, reader)
 	if err == nil {
+		err = h.include(r, envelope)
+	}
+	if err == nil {
 		write(w, http.StatusOK, acdpJSON, h.caching(envelope, cacheBriefly), envelope.JSON())
 	}
 	return err
@@ -98,6 +101,9 @@ func (h *Handler) current(w http.ResponseWriter, r *http.Request, reader string)
 		return err
 	}
 	head, err := h.registry.Current(r.Context(), reader, lineage)
+	if err == nil {
+		err = h.include(r, head)
+	}
 	if err != nil {
 		return err
 	}

@@ -11,10 +11,7 @@ import (
 // search serves keyword search and, with a hash in the path, look-up by anchor.
 func (h *Handler) search(w http.ResponseWriter, r *http.Request, reader string) error {
 	p := parseParameters(r.URL.RawQuery)
-	query := p.searchQuery()
-	if query.AnchorHash = r.PathValue("hash"); query.AnchorHash != "" {
-		query.AnchorScheme = p.text("scheme")
-	}
+	query := p.searchOrAnchorQuery(r)
 	if p.err != nil {
 		return p.err
 	}
@@ -36,6 +33,14 @@ func (h *Handler) copies(w http.ResponseWriter, r *http.Request, reader string) 
 		return err
 	}
 	return answer(w)(page.JSON(), nil)
+}
+
+func (p *parameters) searchOrAnchorQuery(r *http.Request) registry.Query {
+	query := p.searchQuery()
+	if query.AnchorHash = r.PathValue("hash"); query.AnchorHash != "" {
+		query.AnchorScheme = p.text("scheme")
+	}
+	return query
 }
 
 // searchQuery reads the filters of RFC-ACDP-0005 §2.1, which has others ignored.

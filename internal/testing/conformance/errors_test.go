@@ -109,5 +109,5 @@ func readRate(f fixture) {
 	w.wantLimit(rate, func() testregistry.Response { return w.get(path) }, func() {
 		f.wantAnswer(w.Do(f.T, http.MethodGet, path, nil, "X-Forwarded-For", "203.0.113.1"))
 	})
-	w.wantPatience("/contexts/"+string(id), func(ctx context.Context) error { return w.client().Verify(ctx, id).Err() })
+	w.wantPatience("/bulk/records", func(ctx context.Context) error { return w.client().Verify(ctx, id).Err() })
 }

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -78,7 +79,18 @@ var certificate = sync.OnceValue(func() tls.Certificate {
 func (w *world) dispatch(rw http.ResponseWriter, r *http.Request) {
 	host := strings.TrimSuffix(r.Host, ":443")
 	w.note(host + r.URL.Path)
+	if strings.HasPrefix(r.URL.Path, "/bulk/") && w.hasLies(host) && !w.hasLies(host+"/bulk") {
+		testregistry.InBulk(http.HandlerFunc(w.dispatch)).ServeHTTP(rw, r)
+		return
+	}
 	w.handlerFor(host+r.URL.Path, host).ServeHTTP(rw, r)
+}
+
+// hasLies reports whether some path below an address has a handler of its own.
+func (w *world) hasLies(address string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Keys(w.handlers)), func(served string) bool { return strings.HasPrefix(served, address+"/") })
 }
 
 func (w *world) handlerFor(addresses ...string) http.Handler {
