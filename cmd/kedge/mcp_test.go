@@ -23,6 +23,7 @@ func init() { mcptest.ServeIfAsked() }
 func TestMCP(t *testing.T) {
 	commands := maps.Clone(serveCommands)
 	commands["mcphttp"], commands["manytools"] = serveMCPOverHTTP, writeManyTools
+	commands["mcpoauth"] = serveMCPWithOAuth
 	runTranscripts(t, "mcp", commands)
 }
 
@@ -73,4 +74,12 @@ func serveMCPOverHTTP(ts *testscript.TestScript, _ bool, args []string) {
 	}))
 	ts.Defer(server.Close)
 	ts.Setenv(args[0], server.URL)
+}
+
+// mcpoauth VAR SPEC_FILE serves a spec behind a login, and puts its URL into a variable.
+func serveMCPWithOAuth(ts *testscript.TestScript, _ bool, args []string) {
+	spec, err := mcptest.ReadSpec(ts.MkAbs(args[1]))
+	ts.Check(err)
+	issuer := mcptest.NewIssuer(ts.Defer, mcptest.Handler(mcptest.NewServer(spec), sdk.StreamableHTTPOptions{}))
+	ts.Setenv(args[0], issuer.Resource)
 }

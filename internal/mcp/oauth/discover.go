@@ -73,12 +73,19 @@ func (d discovery) authorizationServer(ctx context.Context, issuer string) (*oau
 	switch {
 	case metadata == nil:
 		return nil, err
-	case !covers(metadata.Issuer, address): // a tenant's document may name the issuer above it
+	case !isSameIssuer(metadata.Issuer, address):
 		return nil, fmt.Errorf("%s is for the issuer %q, not %q: if you trust it, give that address with --oauth-metadata", from, metadata.Issuer, issuer)
 	case len(metadata.CodeChallengeMethodsSupported) == 0 && metadata.AuthorizationEndpoint != "":
 		metadata.CodeChallengeMethodsSupported = []string{"none"}
 	}
 	return metadata, nil
+}
+
+// isSameIssuer also takes an issuer above or below the one that was asked for, on its
+// origin. Servers with tenants, and those of revision 2025-03-26, name such issuers.
+func isSameIssuer(named string, asked *url.URL) bool {
+	address, err := url.Parse(named)
+	return err == nil && (covers(named, asked) || covers(asked.String(), address))
 }
 
 // find returns the metadata of a server and of who issues its tokens.

@@ -54,6 +54,15 @@ func serverOf(target mcp.Target) (server, error) {
 	return server{cmp.Or(target.Name, address.Hostname()), address, target.Network}, nil
 }
 
+// URLOf returns the URL under which a target's login is kept, or "" if it can have none.
+func URLOf(target mcp.Target) string {
+	server, err := serverOf(target)
+	if err != nil {
+		return ""
+	}
+	return server.address.String()
+}
+
 func (s server) isLocal() bool { return safehttp.IsLoopback(s.address.Hostname()) }
 
 // isSecure reports whether address, which this server named, may carry a credential.

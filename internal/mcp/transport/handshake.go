@@ -134,8 +134,6 @@ func (r *remote) keepRenewing(expired *session) {
 	}
 }
 
-var toolsChanged = []byte(`{"jsonrpc":"2.0","method":"` + mcp.MethodListChanged + `"}` + "\n")
-
 // replay sets a new session up as the client did the first, and keeps the answers to itself.
 func (s *session) replay(setup setup) {
 	defer close(s.ready)
@@ -158,5 +156,14 @@ func (s *session) replay(setup setup) {
 	for _, uri := range slices.Sorted(maps.Keys(setup.settings)) {
 		_ = s.newExchange(setup.settings[uri], true).run(ctx) // it may have been refused the first time too
 	}
-	s.remote.deliver(delivery{line: toolsChanged})
+	s.announceChanges(x.answer.Result.Get("capabilities"))
+}
+
+// announceChanges has the client list again, since the server may be a new version.
+func (s *session) announceChanges(capabilities canon.Value) {
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if list == "tools" || capabilities.Get(list).Exists() {
+			s.remote.deliver(delivery{line: fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/%s/list_changed"}`+"\n", list)})
+		}
+	}
 }

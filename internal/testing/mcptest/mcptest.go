@@ -1,16 +1,15 @@
 // Package mcptest provides MCP servers for tests: one built on the official Go
-// SDK, one that writes raw JSON and can misbehave, and those from npm.
+// SDK, one that writes raw JSON and can misbehave, and those that others wrote.
 package mcptest
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -51,6 +50,12 @@ func Command(t testing.TB, spec Spec) []string {
 // ServeIfAsked turns a process started with "mcptest-server SPEC_FILE" into that
 // server, and then does not return.
 func ServeIfAsked() {
+	if len(os.Args) == 3 && os.Args[1] == BrowserArgument {
+		if err := Visit(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		os.Exit(0)
+	}
 	if len(os.Args) < 3 || os.Args[1] != serverArgument {
 		return
 	}
@@ -103,30 +108,4 @@ func AddEcho(server *sdk.Server, definition []byte) {
 // Handler serves server over streamable HTTP.
 func Handler(server *sdk.Server, options sdk.StreamableHTTPOptions) http.Handler {
 	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &options)
-}
-
-// Peers returns the folder of the npm peers. It skips the test where they are not
-// installed, unless KEDGE_TEST_REQUIRE_ALL=1.
-func Peers(t testing.TB) string {
-	t.Helper()
-	_, thisFile, _, _ := runtime.Caller(0)
-	folder := filepath.Join(filepath.Dir(thisFile), "peers")
-	_, err := exec.LookPath("node")
-	if err == nil {
-		_, err = os.Stat(filepath.Join(folder, "node_modules"))
-	}
-	if err != nil {
-		stop := t.Skipf
-		if os.Getenv("KEDGE_TEST_REQUIRE_ALL") == "1" {
-			stop = t.Fatalf
-		}
-		stop("needs Node, and npm ci in %s: %v", folder, err)
-	}
-	return folder
-}
-
-// Everything returns the script of @modelcontextprotocol/server-everything.
-func Everything(t testing.TB) string {
-	t.Helper()
-	return filepath.Join(Peers(t), "node_modules", "@modelcontextprotocol", "server-everything", "dist", "index.js")
 }
