@@ -46,7 +46,7 @@ func (a *Authorizer) Token(ctx context.Context) (string, error) {
 	stored, err := a.store.read()
 	g := a.grantIn(&stored)
 	if err != nil || g == nil {
-		return "", err
+		return "", nil //nolint:nilerr // the server may need no login; if it does, Renew reports this
 	}
 	if !g.isDue() || !g.canRefresh() {
 		return g.AccessToken, nil

@@ -153,6 +153,12 @@ func TestStoredLoginsArePrivate(t *testing.T) {
 	}
 }
 
+func TestAServerWithoutALoginNeedsNoFolder(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, pong) }))
+	t.Cleanup(server.Close)
+	connect(t, mcp.Target{URL: server.URL, LoginFolder: os.DevNull})(pong)
+}
+
 func TestClientCredentialsNeedNoUserAndLeaveNoFile(t *testing.T) {
 	issuer, target := newServer(t)
 	target.OAuth = mcp.OAuth{ClientCredentials: true, ClientID: "registered", ClientSecret: mcptest.ClientSecret}
