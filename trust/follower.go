@@ -3,7 +3,9 @@ package trust
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/format/attestation"
@@ -24,10 +26,18 @@ type Follower struct {
 	decider *Decider
 	policy  Policy
 	ref     AttestationRef
+	name    string // of ref, before its lineage was looked up
 
-	head    *acdp.Record    // the newest version seen
-	entry   *toollock.Entry // of head, or nil if it must be read again
+	head    *acdp.Record      // the newest version seen
+	entry   *toollock.Entry   // of head, or nil if it must be read again
+	parts   []json.RawMessage // of entry
 	fetches int
+
+	store       SnapshotStore // or nil
+	maxAge      time.Duration
+	kept        *snapshot // nil if it must be saved again
+	confirmedAt time.Time
+	isRefused   bool // since the last yes
 }
 
 // Follow returns a Follower for an attestation that must meet the policy, which must
@@ -35,7 +45,7 @@ type Follower struct {
 func (d *Decider) Follow(policy Policy, ref AttestationRef) *Follower {
 	policy.Current = true
 	ref.Authority = cmp.Or(ref.ID.Authority(), ref.Authority)
-	return &Follower{decider: d, policy: policy, ref: ref}
+	return &Follower{decider: d, policy: policy, ref: ref, name: cmp.Or(string(ref.ID), ref.Authority+" "+string(ref.Lineage))}
 }
 
 var errAnySigner = errors.New("anyone can sign a record, so the policy must list its signers")
@@ -50,18 +60,44 @@ func (p Policy) validateListed() error {
 // Fetch returns the entry that is approved now. VerdictOf its error is No if
 // nothing is, and Undecided during an outage.
 func (f *Follower) Fetch(ctx context.Context) (*toollock.Entry, error) {
-	ctx = operation(ctx)
+	ctx, askedAt := operation(ctx), f.decider.config.Now().UTC()
+	err := f.update(ctx)
+	if err == nil {
+		f.keep(ctx, askedAt)
+		return f.entry, nil
+	}
+	if VerdictOf(err) == Undecided {
+		err = cmp.Or(f.withdrawalSeenElsewhere(ctx), err)
+	}
+	if VerdictOf(err) == No {
+		f.discard()
+	}
+	return nil, err
+}
+
+func (f *Follower) update(ctx context.Context) error {
 	head, err := f.fetchHead(ctx)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case f.head != nil && head.Version() < f.head.Version():
-		return nil, refused("the registry has gone back from version %d of the attestation to %d", f.head.Version(), head.Version())
-	case f.entry == nil || head.ContentHash() != f.head.ContentHash() || !f.nextPartStands(ctx):
-		f.head = head
-		f.entry, err = f.decider.readEntry(ctx, head)
+		return refused("the registry has gone back from version %d of the attestation to %d", f.head.Version(), head.Version())
+	case f.entry != nil && head.ContentHash() == f.head.ContentHash() && f.nextPartStands(ctx):
+		return nil
 	}
-	return f.entry, err
+	f.remember(attestationFact{Version: head.Version()})
+	f.head, f.parts = head, nil
+	f.entry, err = attestation.Read(head, func(id acdp.ID) (*acdp.Record, error) {
+		part, err := f.decider.standingPart(ctx, id)
+		if err == nil {
+			f.parts = append(f.parts, part.JSON())
+		}
+		return part, err
+	})
+	if err == nil {
+		f.kept = nil
+	}
+	return err
 }
 
 // Server returns the name of the server in the version that Fetch read last.

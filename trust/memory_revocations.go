@@ -24,15 +24,7 @@ func (d *Decider) rememberRevocation(ctx context.Context, revocation *acdp.Revoc
 	if known, _ := d.recallRevocations(ctx, record.ID().Authority(), revocation.Controller()); slices.ContainsFunc(known, isSameRevocation(revocation)) {
 		return
 	}
-	fact := revocationFact{Envelope: record.JSON()}
-	for _, id := range sortedSet([]string{record.Agent(), acdp.RegistryDID(record.ID().Authority())}) {
-		if !did.IsWeb(id) {
-			continue
-		}
-		if document, err := d.resolver.Resolve(ctx, id); err == nil {
-			fact.Documents = append(fact.Documents, document.JSON())
-		}
-	}
+	fact := revocationFact{Envelope: record.JSON(), Documents: d.documentsBehind(ctx, record)}
 	text, _ := json.Marshal(fact) // of valid JSON
 	// A document may have changed in the last moment.
 	if _, err := readRevocation(ctx, text); err == nil {
@@ -67,17 +59,38 @@ func readRevocation(ctx context.Context, text []byte) (*acdp.Revocation, error) 
 	if err := json.Unmarshal(text, &fact); err != nil {
 		return nil, err
 	}
-	documents := did.Documents{}
-	for _, written := range fact.Documents {
-		document, err := did.ParseDocument(written)
-		if err != nil {
-			return nil, err
-		}
-		documents[document.ID()] = document
+	documents, err := parseDocuments(fact.Documents)
+	if err != nil {
+		return nil, err
 	}
 	envelope, err := acdp.Parse(fact.Envelope)
 	if err != nil {
 		return nil, err
 	}
 	return (&acdp.Verifier{Resolver: documents}).VerifyRevocation(ctx, envelope)
+}
+
+// documentsBehind returns the did:web documents of a record's signer and its registry.
+func (d *Decider) documentsBehind(ctx context.Context, record *acdp.Record) (texts []json.RawMessage) {
+	for _, id := range sortedSet([]string{record.Agent(), acdp.RegistryDID(record.ID().Authority())}) {
+		if !did.IsWeb(id) {
+			continue
+		}
+		if document, err := d.resolver.Resolve(ctx, id); err == nil {
+			texts = append(texts, document.JSON())
+		}
+	}
+	return texts
+}
+
+func parseDocuments(texts []json.RawMessage) (did.Documents, error) {
+	documents := did.Documents{}
+	for _, text := range texts {
+		document, err := did.ParseDocument(text)
+		if err != nil {
+			return nil, err
+		}
+		documents[document.ID()] = document
+	}
+	return documents, nil
 }

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,18 @@ type ToolCall struct {
 	// Tool and the JSON-RPC Request, where the holder has them, say what was called.
 	Tool    string
 	Request canon.Value
+	// Late is used only if the result's link says "failed".
+	Late *LateRecord
+}
+
+// A LateRecord is what a proxy has kept of a record that was not published in time
+// for its link. It is verified like the link that it stands in for.
+type LateRecord struct {
+	// ID names the record. If the proxy never heard that, Request is what it sent.
+	ID          acdp.ID
+	Request     []byte
+	ContentHash string
+	Salt        []byte
 }
 
 // A Step is one of the holder's checks in RFC-ACDP-0019 §4.3.
@@ -43,6 +56,9 @@ type ToolResult struct {
 	FailedStep Step
 	// Record is the proxy's record, if it is of this result.
 	Record *acdp.Record
+	// Link is the one that led to Record. For a late record it is the link that the
+	// result would have had, with which anyone can verify it.
+	Link canon.Value
 	// Definition is the record's anchor of the tool's definition, if it has one, and
 	// Attestations the gate on that.
 	Definition   canon.Value
@@ -54,11 +70,11 @@ type ToolResult struct {
 // tool's definition.
 func (d *Decider) VerifyToolResult(ctx context.Context, policy Policy, call ToolCall, attesters ...string) *ToolResult {
 	ctx = operation(ctx)
-	record, step, err := d.recordOf(ctx, policy, call)
+	verified, step, err := d.recordOfCall(ctx, policy, call)
 	if err != nil {
 		return &ToolResult{Decision: decide(nil, fmt.Errorf("%s: %w", step, err)), FailedStep: step}
 	}
-	verified := &ToolResult{Record: record}
+	record := verified.Record
 	unattested := refused("the record names no definition of the tool, so nobody can have attested it")
 	if verified.Definition = definitionIn(record); verified.Definition.Exists() {
 		attested := SignedBy(attesters...)
@@ -93,15 +109,53 @@ func definitionIn(record *acdp.Record) canon.Value {
 	return canon.Value{}
 }
 
-// recordOf returns the record of a result, or the step that it does not pass.
-func (d *Decider) recordOf(ctx context.Context, policy Policy, call ToolCall) (_ *acdp.Record, _ Step, err error) {
+// recordOfCall finds the record of a result, or the step that it does not pass.
+func (d *Decider) recordOfCall(ctx context.Context, policy Policy, call ToolCall) (_ *ToolResult, _ Step, err error) {
 	if err := policy.validateListed(); err != nil {
 		return nil, StepSigner, err
 	}
 	if call.Result, err = toolresult.Find(call.Result); err != nil {
 		return nil, StepLink, acdp.WithOutcome(acdp.Failed, err)
 	}
-	link := call.Result.Get("_meta").Get(toolresult.LinkKey)
+	link, isLate := toolresult.LinkIn(call.Result), toolresult.IsLate(call.Result)
+	if isLate {
+		if link, err = d.lateLink(ctx, call.Late); err != nil {
+			return nil, StepLink, acdp.WithOutcome(acdp.Undecided, err)
+		}
+	}
+	record, step, err := d.recordAt(ctx, policy, call, link)
+	if isLate && step != StepRecord {
+		err = acdp.WithOutcome(acdp.Undecided, err) // it may be the record of another call
+	}
+	return &ToolResult{Record: record, Link: link}, step, err
+}
+
+// ErrNoLateRecord marks a result whose link says "failed", and that comes without a LateRecord.
+var ErrNoLateRecord = errors.New("the proxy could not publish a record of this result in time, and no later one is known here")
+
+// ErrNotArrived marks a LateRecord that no registry shows.
+var ErrNotArrived = errors.New("the record has not arrived at the registry, or you may not read it")
+
+func (d *Decider) lateLink(ctx context.Context, late *LateRecord) (canon.Value, error) {
+	if late == nil {
+		return canon.Value{}, ErrNoLateRecord
+	}
+	id := late.ID
+	if id == "" {
+		request, err := acdp.Parse(late.Request)
+		if err != nil {
+			return canon.Value{}, err
+		}
+		published, err := d.findPublished(ctx, request)
+		if id = published.ID; id == "" {
+			return canon.Value{}, cmp.Or(err, ErrNotArrived)
+		}
+	}
+	return canon.Parse(toolresult.EncodeLink(id, late.ContentHash, late.Salt))
+}
+
+// recordAt returns the record that a link names, if it is of the call.
+func (d *Decider) recordAt(ctx context.Context, policy Policy, call ToolCall, link canon.Value) (*acdp.Record, Step, error) {
 	id, err := toolresult.ParseLink(link)
 	if err != nil {
 		return nil, StepLink, acdp.WithOutcome(acdp.Failed, err)

@@ -23,6 +23,7 @@ const (
 	MethodCancelled   = "notifications/cancelled"
 	MethodListen      = "subscriptions/listen"
 	MethodGetTask     = "tasks/get"
+	MethodCancelTask  = "tasks/cancel"
 	MethodTaskResult  = "tasks/result"
 
 	MethodListPrompts      = "prompts/list"

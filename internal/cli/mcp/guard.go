@@ -74,8 +74,9 @@ lock, differ from it or are denied, are removed from lists and cannot be called;
 instructions, prompts and resource templates are withheld. kedge mcp review shows what was
 blocked. All else passes as it is. kedge mcp install puts this into a client's configuration.
 
-With --record, each result is signed as RFC-ACDP-0019 describes, and carries a link to its
-record. A pin covers what a server declares, not what it does.`,
+With --record, each call goes into the journal that kedge mcp log shows, and gets a signed
+record, to which its result links (RFC-ACDP-0019). A pin covers what a server declares,
+not what it does.`,
 		Example: `  kedge mcp guard files --lock /home/me/project/mcp.lock.json -- npx @modelcontextprotocol/server-filesystem .
   kedge mcp guard search --attestation CTX_ID --signer DID --record --url https://mcp.example.com/mcp`,
 		DisableFlagsInUseLine: true,
@@ -159,7 +160,7 @@ func guardConfig(ctx context.Context, stdio *console.Console, user *identity.Use
 		config.HowToApprove = "To approve it, the attestation's signer reviews it with kedge mcp pin, and then runs kedge mcp attest."
 		attested := review.Server{Name: name, Attestation: flags.attested.reference}
 		config.KeepBlocked = keepBlockedIn(review.NewFolder(reviewRoot(), attested), target)
-		config.Approvals, err = attestedApprovals(ctx, user, conn, flags)
+		config.Approvals, err = attestedApprovals(ctx, user, conn, flags, config.Log)
 		return config, err
 	}
 	lock, err := filepath.Abs(flags.lock)
@@ -174,22 +175,6 @@ func guardConfig(ctx context.Context, stdio *console.Console, user *identity.Use
 	return config, config.Approvals.Refresh(ctx)
 }
 
-func attestedApprovals(ctx context.Context, user *identity.User, conn *connection.Options, flags *guardFlags) (*guard.Approvals, error) {
-	if user.NamesKey() {
-		if _, err := user.QuietSigner(); err != nil {
-			return nil, err
-		}
-	}
-	follower, err := followAttestation(flags.attested, conn.QuietClient)
-	if err != nil {
-		return nil, err
-	}
-	approvals := &guard.Approvals{
-		Fetch: follower.Fetch, Interval: cmp.Or(flags.refresh, min(attestationRefresh, flags.maxAge/3)), MaxAge: flags.maxAge, Now: time.Now,
-	}
-	return approvals, connection.ReadError(approvals.Refresh(ctx))
-}
-
 func runGuard(ctx context.Context, stdio *console.Console, config guard.Config) error {
 	// Without this, a client that goes away would end the guard before it ends the server.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
@@ -199,7 +184,11 @@ func runGuard(ctx context.Context, stdio *console.Console, config guard.Config) 
 	if terminal.Is(stdio.Stdin) {
 		stdio.Note("the guard speaks MCP on standard input and output; it is meant to be started by a client")
 	}
-	if err := guard.Run(ctx, config, stdio.Stdin, stdio.Stdout); err != nil {
+	stopRecording, err := startRecording(ctx, config)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(guard.Run(ctx, config, stdio.Stdin, stdio.Stdout), stopRecording()); err != nil {
 		return exit.Undecided.Because(err)
 	}
 	return nil

@@ -15,7 +15,7 @@ func Command(stdio *console.Console, user *identity.User, conn *connection.Optio
 	return cmdline.ParentCommand("mcp", "Pin, check and guard the tools of MCP servers",
 		pinCommand(stdio, conn), checkCommand(stdio, conn), guardCommand(stdio, user, conn), installCommand(stdio, user, conn), statusCommand(stdio),
 		loginCommand(stdio, conn), logoutCommand(stdio, conn),
-		attestCommand(stdio, user, conn), verifyCommand(stdio, conn), manifestCommand(stdio, conn),
+		attestCommand(stdio, user, conn), logCommand(stdio, user, conn), verifyCommand(stdio, conn), manifestCommand(stdio, conn),
 		reviewCommand(stdio), approveCommand(stdio), denyCommand(stdio),
 		hashCommand(stdio), tokenCommand(stdio), selftestCommand(stdio))
 }

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/format/attestation"
 	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/trust"
 )
@@ -34,6 +36,8 @@ func verifyCommand(stdio *console.Console, conn *connection.Options) *cobra.Comm
 		Long: `Check that a proxy you trust recorded exactly this result, and name the definition of the
 tool that returned it and who attested that definition. RESULT holds the result of a
 tools/call, or the whole JSON-RPC response.
+
+If the result's link says "failed", this machine's journal leads to the record that came later.
 
 The record says what the proxy saw. It does not say that the server vouches for it.`,
 		Example: `  kedge mcp verify result.json --signer did:key:z6Mk...
@@ -53,9 +57,17 @@ The record says what the proxy saw. It does not say that the server vouches for 
 			if err != nil {
 				return err
 			}
+			if call.Late, err = findLateRecord(cmd.Context(), call, signers); err != nil {
+				return err
+			}
 			verified := c.VerifyToolResult(cmd.Context(), trust.Policy{Signers: signers}, call, attesters...)
-			err = connection.ReadError(verified.Err())
-			return cmp.Or(printToolResultVerdict(stdio, describeToolResult(verified), err), err)
+			verdict := describeToolResult(verified)
+			if call.Late != nil && verified.Record != nil {
+				verdict.Link = verified.Link
+				stdio.Note(`the link says "failed"; this is the newest such call in the journal that fits`)
+			}
+			err = connection.ReadError(withLateFix(verified.Err()))
+			return cmp.Or(printToolResultVerdict(stdio, verdict, err), err)
 		},
 	}
 	cmd.Flags().StringArrayVar(&signers, "signer", nil, "the `DID` of a proxy that you trust (repeatable)")
@@ -83,6 +95,30 @@ func readHeldCall(stdio *console.Console, call *trust.ToolCall, resultPath, requ
 	return exit.InFile(requestPath, err)
 }
 
+// findLateRecord returns nil unless the link says "failed" and the journal knows the result.
+func findLateRecord(ctx context.Context, call trust.ToolCall, signers []string) (*trust.LateRecord, error) {
+	if !toolresult.IsLate(call.Result) {
+		return nil, nil
+	}
+	j, err := openJournal(ctx)
+	if j == nil {
+		return nil, err
+	}
+	defer j.Close()
+	late, err := recorder.FindLate(j, call, signers)
+	return late, journalError(err)
+}
+
+func withLateFix(err error) error {
+	switch {
+	case errors.Is(err, trust.ErrNoLateRecord):
+		return exit.WithFix(err, "verify it where the guard ran; there --json gives the link to put into the result")
+	case errors.Is(err, trust.ErrNotArrived):
+		return exit.WithFix(err, "kedge mcp log sends what is waiting")
+	}
+	return err
+}
+
 type toolResultVerdict struct {
 	Verdict    acdp.Outcome `json:"verdict"`
 	FailedStep trust.Step   `json:"failed_step,omitempty"`
@@ -90,6 +126,7 @@ type toolResultVerdict struct {
 
 	ID           acdp.ID           `json:"ctx_id,omitempty"`
 	Signer       string            `json:"signer,omitempty"`
+	Link         canon.Value       `json:"link,omitzero"` // of a late record
 	Record       canon.Value       `json:"record,omitzero"`
 	Definition   canon.Value       `json:"definition,omitzero"` // the anchor
 	Attestations []toolAttestation `json:"attestations,omitempty"`

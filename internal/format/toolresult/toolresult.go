@@ -39,7 +39,7 @@ const (
 // completed task, or the JSON-RPC response with either.
 func Find(document canon.Value) (canon.Value, error) {
 	for value := document; value.Kind() == canon.Object; value = value.Get("result") {
-		if value.Get("content").Exists() || value.Get("structuredContent").Exists() || value.Get("_meta").Get(LinkKey).Exists() {
+		if value.Get("content").Exists() || value.Get("structuredContent").Exists() || LinkIn(value).Exists() {
 			if value.Get("result").Exists() {
 				return canon.Value{}, errors.New(`both a tool's result and a wrapper with another "result"`)
 			}
@@ -49,13 +49,26 @@ func Find(document canon.Value) (canon.Value, error) {
 	return canon.Value{}, errors.New("not the result of a tool call, nor a response that holds one")
 }
 
+// LinkIn returns a result's link.
+func LinkIn(result canon.Value) canon.Value { return result.Get("_meta").Get(LinkKey) }
+
+// IsLate reports whether a result's link says "failed". Its record may have come later.
+func IsLate(result canon.Value) bool { return LinkIn(result).Get("failed").Bool() }
+
+// EncodeLink returns the link to a record, which has no salt if that is empty.
+func EncodeLink(id acdp.ID, contentHash string, salt []byte) []byte {
+	link := map[string]any{"ctx_id": id, "content_hash": contentHash, "registry": id.Authority()}
+	if len(salt) > 0 {
+		link["salt"] = base64.RawURLEncoding.EncodeToString(salt)
+	}
+	text, _ := canon.Marshal(link) // all of it is ASCII text
+	return text
+}
+
 // ParseLink returns the record that a link names.
 func ParseLink(link canon.Value) (acdp.ID, error) {
-	switch {
-	case !link.Exists():
+	if !link.Exists() {
 		return "", errors.New("the result has none: it was not recorded, or its _meta was dropped")
-	case link.Get("failed").Bool():
-		return "", errors.New("the proxy could not publish a record of this result")
 	}
 	if err := linkShape.check(link); err != nil {
 		return "", err

@@ -4,8 +4,6 @@ package attest
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/format/attestation"
+	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/toollock"
 	"github.com/kedge-acdp/kedge/trust"
 )
@@ -64,7 +63,7 @@ func (p Publisher) Publish(ctx context.Context, release Release) (*Attested, err
 	anchors := append([]acdp.Anchor{lock}, attestation.ToolAnchors(release.Entry.Tools()...)...)
 	root := release.draft("", map[string]any{"format": attestation.WholeFormat}, anchors[:min(len(anchors), acdp.MaxAnchors)])
 	root.DataRefs = []acdp.DataRef{} // until the parts are out
-	root.Tags, root.Supersedes = []string{serverTag(release.Name)}, previous
+	root.Tags, root.Supersedes = []string{trail.ServerTag(release.Name)}, previous
 	attested := &Attested{}
 	if previous != nil {
 		attested.Supersedes = previous.ID()
@@ -181,7 +180,7 @@ func (p Publisher) previous(ctx context.Context, release Release) (record *acdp.
 
 func (p Publisher) search(ctx context.Context, name string) (reports []*acdp.Report, err error) {
 	for _, status := range []acdp.Status{acdp.Active, acdp.Retracted} {
-		query := client.Query{Type: attestation.Type, Agent: p.Signer.DID(), Tags: []string{serverTag(name)}, Status: status}
+		query := client.Query{Type: attestation.Type, Agent: p.Signer.DID(), Tags: []string{trail.ServerTag(name)}, Status: status}
 		for result, err := range p.Client.Search(ctx, query) {
 			if err == nil {
 				err = result.Check(trust.StageRetrieval).Err
@@ -216,12 +215,6 @@ func (p Publisher) retirePartsOf(ctx context.Context, id acdp.ID) error {
 		}
 	}
 	return nil
-}
-
-// serverTag lets a search find the roots of one server, whose name may be any text.
-func serverTag(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return "mcp-server-" + hex.EncodeToString(sum[:8])
 }
 
 func title(name, suffix string) string {

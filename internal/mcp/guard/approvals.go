@@ -3,10 +3,13 @@ package guard
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"sync/atomic"
 	"time"
 
+	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/toollock"
 	"github.com/kedge-acdp/kedge/trust"
@@ -14,7 +17,9 @@ import (
 
 // Approvals are what a guard lets through. They are read again while it runs.
 type Approvals struct {
-	Fetch    func(context.Context) (*toollock.Entry, error)
+	Fetch func(context.Context) (*toollock.Entry, error)
+	// Restore, if set, returns what an earlier run fetched, and when.
+	Restore  func(context.Context) (*toollock.Entry, time.Time, error)
 	Interval time.Duration
 	// MaxAge is how long an entry counts during an outage of its registry. With 0,
 	// any error ends it at once.
@@ -32,7 +37,32 @@ type fetched struct {
 
 var nothingApproved = &toollock.Entry{}
 
-// Refresh fetches once. The first call must come before Run.
+// startWait is how long a registry may take at the start, if there is an entry to restore.
+const startWait = 3 * time.Second
+
+// Start is the first Refresh. During an outage it goes on from an earlier run, as that
+// run would have, and logs that.
+func (a *Approvals) Start(ctx context.Context, log func(message string)) error {
+	entry, at, unusable := a.Restore(ctx)
+	if unusable != nil {
+		err := a.Refresh(ctx)
+		if trust.VerdictOf(err) == trust.Undecided && !errors.Is(unusable, fs.ErrNotExist) {
+			log(fmt.Sprintf("cannot start from the attestation that was verified last: %v", unusable))
+		}
+		return err
+	}
+	a.last.Store(&fetched{entry: entry, at: at})
+	ctx, cancel := context.WithTimeout(ctx, startWait)
+	defer cancel()
+	err := a.Refresh(ctx)
+	if trust.VerdictOf(err) != trust.Undecided {
+		return err
+	}
+	log(fmt.Sprintf("starting from the attestation as verified at %s, since %v", acdp.FormatTime(at), err))
+	return nil
+}
+
+// Refresh fetches once. It, or Start, must come before Run.
 func (a *Approvals) Refresh(ctx context.Context) error {
 	// The wall clock, since the monotonic one stands still while a laptop sleeps.
 	next := &fetched{at: a.Now().Round(0)}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
@@ -74,7 +75,7 @@ func (g *guard) admit(frame mcp.Frame, listing *listing) verdict {
 	v := verdict{frame: frame, answers: make([][]byte, len(frame.Messages))}
 	for i, message := range frame.Messages {
 		err := g.admitMessage(&message, listing)
-		if err == nil {
+		if err = g.enterCall(message, listing, err); err == nil {
 			v.admitted = append(v.admitted, message)
 			continue
 		}
@@ -94,6 +95,7 @@ func (g *guard) admitMessage(message *mcp.Message, listing *listing) (err error)
 	switch {
 	case message.Method == mcp.MethodCancelled:
 		id := message.Params.Get("requestId")
+		g.noteCancelled(id)
 		if batch := g.inFlight.cancel(id); batch != nil {
 			go g.toClient(batch.add(nil))
 		}
@@ -104,7 +106,7 @@ func (g *guard) admitMessage(message *mcp.Message, listing *listing) (err error)
 	case !message.IsRequest():
 		return nil
 	}
-	r := &request{sentAt: g.Now()}
+	r := &request{}
 	if isCall(*message) {
 		if r.tool, err = g.approve(message.Params.Get("name").Text(), listing); err != nil {
 			return err
@@ -171,6 +173,7 @@ func (g *guard) fail(r *request, cause error) {
 	case r.own != nil:
 		r.own <- outcome{err: cause}
 	default:
+		g.endCall(r, trail.Interrupted, "no usable answer came")
 		g.answer(r, refusal(r.Message, mcp.CodeInternal, cause))
 	}
 }

@@ -19,8 +19,10 @@ import (
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/contracthash"
 	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
+	"github.com/kedge-acdp/kedge/internal/mcp/journal"
 	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 	"github.com/kedge-acdp/kedge/trust"
@@ -42,6 +44,7 @@ type proxy struct {
 	registry *testregistry.Registry
 	rec      *recorder.Recorder
 	clock    *testregistry.Clock
+	journal  *journal.Journal
 
 	mu        sync.Mutex
 	publishes []string // the key and the body of each attempt
@@ -61,6 +64,14 @@ func newProxy(t *testing.T, rec recorder.Recorder) *proxy {
 		t.Fatal(err)
 	}
 	rec.Endpoint, _ = recorder.NewEndpoint(mcp.Target{Command: []string{"server"}}, nil)
+	if p.journal, err = journal.Open(t.Context(), t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
+	rec.Server = "notes"
+	if err := rec.Start(p.journal, func(string) {}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = rec.Stop(), p.journal.Close() })
 	p.restart()
 	return p
 }
@@ -171,7 +182,8 @@ func (p *proxy) equal(what string, got, want any) {
 
 func (p *proxy) expectAttempts(want int) {
 	p.t.Helper()
-	if got := len(p.attempts()); got != want {
+	isOfNoResult := func(attempt string) bool { return strings.Contains(attempt, trail.Type) }
+	if got := len(slices.DeleteFunc(p.attempts(), isOfNoResult)); got != want {
 		p.t.Errorf("%d publishes, want %d", got, want)
 	}
 }
@@ -264,7 +276,10 @@ func TestMCP004PublishFailure(t *testing.T) {
 		fmt.Fprint(w, `{"error":{"code":"rate_limited","message":"slow down"}}`)
 	})
 	p.equal("when refused", p.read(`{}`, fullResult).Raw(), withLink([]byte(`{"failed":true,"error":"rate_limited"}`)))
+}
 
+func TestMCP004RegistryOutOfReach(t *testing.T) {
+	p := newProxy(t, recorder.Recorder{FailClosed: []string{"write"}, Timeout: 4 * time.Second}).handshake()
 	p.registry.Close() // B, C
 	p.equal("when out of reach", p.read(`{}`, fullResult).Raw(), withLink([]byte(`{"failed":true}`)))
 	p.expectWithheld(p.exchange(1, "tools/call", `"name":"write"`, fullResult))

@@ -24,7 +24,7 @@ type Config struct {
 	Connect      func(context.Context) (mcp.Conn, error)
 	Approvals    *Approvals
 	HowToApprove string             // a sentence for the error of a blocked call
-	Recorder     *recorder.Recorder // nil to record nothing
+	Recorder     *recorder.Recorder // started; nil to record nothing
 	// KeepBlocked, if set, is given what the entry does not allow, for a later review.
 	KeepBlocked func(ctx context.Context, entry *toollock.Entry, blocked []toollock.Item) error
 	// Timeout bounds a listing, and the wait for answers after the client has left.
@@ -52,6 +52,7 @@ type guard struct {
 	inFlight inFlight
 	tools    toolState
 	held     heldCalls
+	trail    trailState
 	greeting mcp.Message // the answer to initialize
 
 	listedPrompts sync.Map // of each pinned prompt's name to the toollock.Item last listed
@@ -80,6 +81,7 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error 
 
 	err = g.readServer()
 	g.publishing.Wait()
+	g.endTrail()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

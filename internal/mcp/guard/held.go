@@ -25,10 +25,14 @@ func firstCall(frame mcp.Frame) mcp.Message {
 	return frame.Messages[slices.IndexFunc(frame.Messages, isCall)]
 }
 
+// isOnly reports whether a frame is the request with an id, and nothing else.
+func isOnly(frame mcp.Frame, id canon.Value) bool {
+	return len(frame.Messages) == 1 && mcp.Key(frame.Messages[0].ID) == mcp.Key(id)
+}
+
 func (h *heldCalls) cancel(id canon.Value) {
-	key := mcp.Key(id)
 	h.frames = slices.DeleteFunc(h.frames, func(frame mcp.Frame) bool {
-		isCancelled := len(frame.Messages) == 1 && mcp.Key(frame.Messages[0].ID) == key
+		isCancelled := isOnly(frame, id)
 		if isCancelled {
 			h.bytes -= len(frame.Line)
 		}

@@ -3,10 +3,10 @@ package guard
 import (
 	"fmt"
 	"math/rand/v2"
-	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/toollock"
 )
 
@@ -16,8 +16,8 @@ const maxCancelled = 1024
 // A request is one that the server has been sent and has not answered.
 type request struct {
 	mcp.Message
-	sentAt    time.Time
 	tool      toollock.Tool // of a call
+	call      recorder.Call // of a call that is recorded
 	cancelled bool
 	own       chan outcome // where the answer goes if the guard itself asks
 	batch     *batch       // where it goes if the rest of its frame was refused

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
@@ -30,7 +31,7 @@ func (g *guard) noteSession() {
 	if g.remote == nil || g.Recorder == nil {
 		return
 	}
-	g.recording.noteGreeting(mcp.MethodInitialize, g.remote.Greeting(), g.Now())
+	g.noteGreeting(mcp.MethodInitialize, g.remote.Greeting())
 	// Only the handshake decides this, so no result is being recorded yet.
 	if endpoint := &g.Recorder.Endpoint; g.remote.Transport() == mcp.SSE && endpoint.Transport != string(mcp.SSE) {
 		endpoint.Transport = string(mcp.SSE)
@@ -60,6 +61,9 @@ func (g *guard) approveAgain(call mcp.Message, listing *listing) bool {
 	var err error
 	if r.tool, err = g.approve(call.Params.Get("name").Text(), listing); err != nil {
 		g.inFlight.take(call.ID)
+		g.endCall(r, trail.Blocked, g.whyBlocked(err))
+	} else if g.Recorder != nil {
+		r.call.Anchors = g.anchorsOf(r.tool)
 	}
 	g.mu.Unlock()
 	if err != nil {

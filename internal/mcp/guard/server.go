@@ -91,7 +91,7 @@ func (g *guard) relay(r *request, message mcp.Message) (text []byte, later func(
 	case r.Method == mcp.MethodListTemplates:
 		return g.filterCategory(toollock.Templates, message), nil
 	case r.Method == mcp.MethodInitialize, r.Method == mcp.MethodDiscover:
-		g.recording.noteGreeting(r.Method, message.Result, g.Now())
+		g.noteGreeting(r.Method, message.Result)
 		g.noteSession()
 		return g.filterInstructions(message), nil
 	case g.Recorder != nil:

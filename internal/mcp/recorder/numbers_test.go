@@ -25,7 +25,7 @@ func TestANumberThatLosesDigitsIsNotRecorded(t *testing.T) {
 		{strings.Replace(testRequest, `"id":1`, `"id":`+roundedID, 1), `{"content":[]}`, true},
 	} {
 		call, done := Call{Request: message(c.request)}, Completion{Result: parse(c.result)}
-		outcome := recorder.Record(t.Context(), call, done)
+		outcome := recorder.record(t, call, done)
 		held := holding{Result: parse(string(outcome.Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Request: call.Request.Value}
 		if err := held.verify(t, recorder).Err(); (err == nil) != c.recorded || errors.Is(outcome.Err, toolresult.ErrAmbiguousHash) == c.recorded {
 			t.Errorf("%s and %s: recording gave %v, and verifying %v", c.request, c.result, outcome.Err, err)
@@ -37,7 +37,7 @@ func TestANumberThatLosesDigitsFitsNoRecord(t *testing.T) {
 	recorder, _ := newRecorder(t)
 	request := `{"id":` + exactID + `,"method":"tools/call","params":{"name":"read","arguments":{"a":` + exactID + `}}}`
 	done := Completion{Result: parse(`{"structuredContent":{"account":` + exactID + `}}`)}
-	result := string(recorder.Record(t.Context(), Call{Request: message(request)}, done).Apply(done.Result))
+	result := string(recorder.record(t, Call{Request: message(request)}, done).Apply(done.Result))
 	verify := func(member string) error {
 		edit := strings.NewReplacer(member+exactID, member+roundedID).Replace
 		return holding{Result: parse(edit(result)), Signers: []string{recorder.Signer.DID()}, Request: parse(edit(request))}.verify(t, recorder).Err()

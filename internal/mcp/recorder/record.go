@@ -1,5 +1,3 @@
-// Package recorder publishes the records of RFC-ACDP-0019 for a guard. Each also
-// anchors the definition of the tool that ran.
 package recorder
 
 import (
@@ -13,22 +11,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kedge-acdp/kedge/internal/format/toolresult"
-
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 )
-
-// A Call is a tools/call request as it went to the server.
-type Call struct {
-	Request   mcp.Message
-	Anchors   []acdp.Anchor // of the tool's definition
-	StartedAt time.Time
-}
-
-// Tool returns the name of the tool that was called.
-func (c Call) Tool() string { return c.Request.Params.Get("name").Text() }
 
 // A Completion is the result that ended a call.
 type Completion struct {
@@ -68,10 +55,12 @@ func NewEndpoint(target mcp.Target, secretArgs []int) (Endpoint, error) {
 	return endpoint, err
 }
 
+var errLongName = fmt.Errorf("a record cannot name a tool of more than %d characters", toolresult.MaxName)
+
 // draft returns the body for a call. Without a salt it embeds the result.
 func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, error) {
 	if utf8.RuneCountInString(call.Tool()) > toolresult.MaxName {
-		return acdp.Draft{}, fmt.Errorf("a record cannot name a tool of more than %d characters", toolresult.MaxName)
+		return acdp.Draft{}, errLongName
 	}
 	hashes, err := toolresult.Hash(salt, call.Request.Value, done.Result)
 	if err := cmp.Or(err, hashes.Ambiguous); err != nil {
@@ -79,8 +68,8 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 	}
 	name := truncate(cmp.Or(done.ServerInfo.Get("name").Text(), "unknown"), toolresult.MaxName)
 	server := map[string]any{"name": name, "transport": r.Endpoint.Transport, "endpoint_hash": r.Endpoint.Hash}
-	if version := done.ServerInfo.Get("version").Text(); version != "" {
-		server["version"] = truncate(version, toolresult.MaxVersion)
+	if version := VersionIn(done.ServerInfo); version != "" {
+		server["version"] = version
 	}
 	metadata := map[string]any{
 		"record_version":       toolresult.Version,
@@ -109,6 +98,11 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 		draft.DataRefs = []acdp.DataRef{{Format: "json", Encoding: "json", Embedded: content}}
 	}
 	return draft, nil
+}
+
+// VersionIn returns the version in a serverInfo, as a record has it.
+func VersionIn(serverInfo canon.Value) string {
+	return truncate(serverInfo.Get("version").Text(), toolresult.MaxVersion)
 }
 
 // appendCited adds the ctx_ids among the strings in value, in canonical order.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/internal/mcp/journal"
 	"github.com/kedge-acdp/kedge/trust"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -58,12 +59,12 @@ func TestMCP001KnownAnswers(t *testing.T) {
 	final := must(draft.Sign(signer))
 	draft.SchemaURI = content.Get("schema_uri").Text()
 	signed := must(draft.Sign(signer))
-	link := encodeLink(acdp.ID(vector.Get("registry_assigned").Get("ctx_id").Text()), signed.ContentHash(), salt)
+	link := toolresult.EncodeLink(acdp.ID(vector.Get("registry_assigned").Get("ctx_id").Text()), signed.ContentHash(), salt)
 	for _, pair := range [][2]string{
 		{final.ContentHash(), finalHash},
 		{canonical(signed.JSON()), canonical(expected.Get("publish_request_body").Raw())},
 		{idempotencyKey(signed), expected.Get("idempotency_key").Text()},
-		{canonical(Outcome{link: link}.Apply(result)), canonical(expected.Get("returned_result").Raw())},
+		{canonical(Link{value: link}.Apply(result)), canonical(expected.Get("returned_result").Raw())},
 	} {
 		if pair[0] != pair[1] {
 			t.Errorf("got  %s\nwant %s", pair[0], pair[1])
@@ -74,11 +75,30 @@ func TestMCP001KnownAnswers(t *testing.T) {
 const testRequest = `{"id":1,"method":"tools/call","params":{"name":"read","arguments":{"a":1}}}`
 
 func newRecorder(t *testing.T) (*Recorder, *testregistry.Registry) {
-	registry, signer := testregistry.Start(t, testregistry.Options{}), testregistry.NewSigner(t)
+	registry := testregistry.Start(t, testregistry.Options{})
+	recorder := recorderAt(registry, testregistry.NewSigner(t))
+	must(0, recorder.Start(openJournal(t), func(string) {}))
+	t.Cleanup(func() { must(0, recorder.Stop()) })
+	return recorder, registry
+}
+
+func recorderAt(registry *testregistry.Registry, signer *did.Signer) *Recorder {
 	return &Recorder{
-		Signer: signer, Client: must(client.New(client.Config{Registry: registry.URL, Login: client.As(signer)})),
-		Endpoint: must(NewEndpoint(mcp.Target{URL: "https://example.com"}, nil)), Timeout: time.Minute,
-	}, registry
+		Signer: signer, Client: must(client.New(client.Config{Registry: registry.URL, Login: client.As(signer)})), Registry: registry.URL,
+		Server: "notes", Endpoint: must(NewEndpoint(mcp.Target{URL: "https://example.com"}, nil)), Timeout: time.Minute,
+	}
+}
+
+func openJournal(t *testing.T) *journal.Journal {
+	j := must(journal.Open(t.Context(), t.TempDir()))
+	t.Cleanup(func() { must(0, j.Close()) })
+	return j
+}
+
+// record takes a call from its beginning to its result.
+func (r *Recorder) record(t *testing.T, call Call, done Completion) Link {
+	call.StartedAt = time.Now()
+	return r.Record(t.Context(), must(r.Begin(call)), done)
 }
 
 func message(text string) mcp.Message { return must(mcp.ParseMessage(parse(text))) }
@@ -86,7 +106,7 @@ func message(text string) mcp.Message { return must(mcp.ParseMessage(parse(text)
 func TestTheHoldersChecks(t *testing.T) {
 	recorder, registry := newRecorder(t)
 	call, done := Call{Request: message(testRequest)}, Completion{Result: parse(`{"content":["x"]}`)}
-	result := string(recorder.Record(t.Context(), call, done).Apply(done.Result))
+	result := string(recorder.record(t, call, done).Apply(done.Result))
 	link := parse(result).Get("_meta").Get(toolresult.LinkKey)
 	salt, trusted := link.Get("salt").Text(), []string{recorder.Signer.DID()}
 	edited := func(from, to string) holding {
@@ -110,7 +130,6 @@ func TestTheHoldersChecks(t *testing.T) {
 		"as it was":        {withRequest("", ""), ""},
 		"other _meta":      {edited(`"_meta":{`, `"extra":1,"_meta":{"a":1,`), ""},
 		"no link":          {edited(toolresult.LinkKey, "other"), trust.StepLink},
-		"failed":           {edited(string(link.Raw()), `{"failed":true}`), trust.StepLink},
 		"open link":        {edited(`"registry"`, `"x":1,"registry"`), trust.StepLink},
 		"other registry":   {edited(`"localhost"`, `"example.com"`), trust.StepLink},
 		"other hash":       {edited(link.Get("content_hash").Text(), "sha256:"+strings.Repeat("0", 64)), trust.StepRecord},
@@ -152,15 +171,15 @@ func TestLongNames(t *testing.T) {
 	recorder, _ := newRecorder(t)
 	long := strings.Repeat("🌍", 256)
 	done := Completion{Result: parse(`{"content":[]}`), Revision: long, ServerInfo: parse(`{"name":"` + long + `x","version":"` + long + `"}`)}
-	record := func(tool string) Outcome {
-		return recorder.Record(t.Context(), Call{Request: message(strings.Replace(testRequest, "read", tool, 1))}, done)
+	record := func(tool string) Link {
+		return recorder.record(t, Call{Request: message(strings.Replace(testRequest, "read", tool, 1))}, done)
 	}
 	held := holding{Result: must(canon.Parse(record(long).Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Tool: long}
 	if err := held.verify(t, recorder).Err(); err != nil {
 		t.Errorf("a server's long names are cut, so: %v", err)
 	}
-	if outcome := record(long + "x"); string(outcome.link) != `{"failed":true}` {
-		t.Errorf("a tool's name is never cut, but: %s", outcome.link)
+	if link := record(long + "x"); string(link.value) != `{"failed":true}` {
+		t.Errorf("a tool's name is never cut, but: %s", link.value)
 	}
 }
 

@@ -2,22 +2,20 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
+
+	"github.com/kedge-acdp/kedge/internal/sqlitefile"
 )
 
 // SQLiteFile is the name of the database in a data folder.
@@ -41,21 +39,20 @@ func openSQLite(ctx context.Context, dir string, mayCreate bool) (*Store, error)
 	if _, err := os.Stat(filepath.Join(dir, SQLiteFile)); os.IsNotExist(err) && !mayCreate {
 		return nil, ErrNoStore
 	}
-	path, err := createPrivateFile(dir)
+	path, err := sqlitefile.Create(filepath.Join(dir, SQLiteFile))
 	if err != nil {
 		return nil, err
 	}
-	// Processes that start together take turns at the migrations.
-	turn := flock.New(path + "-lock")
-	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	turn, err := sqlitefile.TakeTurn(ctx, path)
+	if err != nil {
 		return nil, err
 	}
 	defer turn.Close()
-	writes, err := openSQLitePool(path, sqliteWritePragmas, "immediate", 1)
+	writes, err := sqlitefile.Open(path, sqliteWritePragmas, "immediate", 1)
 	if err != nil {
 		return nil, err
 	}
-	reads, err := openSQLitePool(path, sqliteReadPragmas, "deferred", min(2*runtime.GOMAXPROCS(0), 16))
+	reads, err := sqlitefile.Open(path, sqliteReadPragmas, "deferred", min(2*runtime.GOMAXPROCS(0), 16))
 	if err != nil {
 		writes.Close()
 		return nil, err
@@ -65,42 +62,6 @@ func openSQLite(ctx context.Context, dir string, mayCreate bool) (*Store, error)
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return s, nil
-}
-
-// createPrivateFile makes the database file, if there is none, for its owner
-// alone: it holds private records, and SQLite would let everyone read it.
-func createPrivateFile(dir string) (string, error) {
-	path, err := filepath.Abs(filepath.Join(dir, SQLiteFile))
-	if err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	// Closing a file that SQLite has open in this process would drop its locks.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if os.IsExist(err) {
-		return path, nil
-	}
-	if err != nil {
-		return "", err
-	}
-	return path, file.Close()
-}
-
-func openSQLitePool(path string, pragmas []string, txLock string, connections int) (*sql.DB, error) {
-	source := url.URL{
-		Scheme:   "file",
-		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"_pragma": pragmas, "_txlock": {txLock}}.Encode(),
-	}
-	db, err := sql.Open("sqlite", source.String())
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	return db, nil
 }
 
 func isSQLiteCorrupt(err error) bool {

@@ -4,5 +4,5 @@
 // By default there are three rounds of SIGKILL. The rest takes minutes, a
 // PostgreSQL installation and the right to mount a tmpfs:
 //
-//	go test ./internal/testing/drill -all -kills 100
+//	go test ./internal/testing/drill -all -kills 100 -calls 10000
 package drill
