@@ -17,6 +17,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
+	"github.com/kedge-acdp/kedge/internal/mcp/recorder"
 	"github.com/kedge-acdp/kedge/internal/mcp/transport"
 	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 )
@@ -244,4 +245,35 @@ func TestOverHTTPAToolWithABadHeaderIsLeftOut(t *testing.T) {
 	r.shakeHands() // under which no argument goes into a header
 	r.call(3, "read")
 	r.expectResult()
+}
+
+func TestARecordNamesTheTransportAndTheServerThatAnswered(t *testing.T) {
+	p := newProxy(t, recorder.Recorder{})
+	var starts atomic.Int32
+	listener := httptest.NewServer(sdk.NewSSEHandler(func(*http.Request) *sdk.Server {
+		server := sdk.NewServer(&sdk.Implementation{Name: "notes", Version: fmt.Sprint(starts.Add(1))}, nil)
+		mcptest.AddEcho(server, []byte(writeTool))
+		return server
+	}, nil))
+	t.Cleanup(listener.Close)
+	toGuard, fromGuard, _ := run(t, guard.Config{
+		Approvals: fixed(pin(t, "", writeTool)), Recorder: p.rec,
+		Connect: func(ctx context.Context) (mcp.Conn, error) {
+			return transport.Connect(ctx, mcp.Target{URL: listener.URL}, io.Discard)
+		},
+	})
+	r := &rig{client: newPeer(t, toGuard, fromGuard)}
+	r.shakeHands()
+	r.call(1, "write")
+	r.expectResult()
+	listener.CloseClientConnections()
+	r.client.expect(listChanged)
+	r.call(2, "write")
+	r.expectResult()
+	records := strings.Join(p.attempts(), "\n")
+	for _, want := range []string{`"transport":"sse","version":"1"`, `"transport":"sse","version":"2"`} {
+		if !strings.Contains(records, want) {
+			t.Errorf("no %s in:\n%s", want, records)
+		}
+	}
 }

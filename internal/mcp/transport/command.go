@@ -68,7 +68,6 @@ func pathOf(target mcp.Target) string {
 }
 
 var (
-	isBatchFile      = regexp.MustCompile(`(?i)\.(cmd|bat)$`).MatchString
 	isPlainWord      = regexp.MustCompile(`^[\w@./:\\-]+$`).MatchString
 	backslashesQuote = regexp.MustCompile(`(\\*)"`)
 	finalBackslashes = regexp.MustCompile(`(\\+)$`)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -16,7 +18,7 @@ import (
 type family struct{ kill func() }
 
 func programCommand(path string, args []string) (*exec.Cmd, error) {
-	if !isBatchFile(path) {
+	if kind := strings.ToLower(filepath.Ext(path)); kind != ".cmd" && kind != ".bat" {
 		return exec.Command(path, args...), nil
 	}
 	line, err := batchLine(path, args)

@@ -51,10 +51,10 @@ func send(t *testing.T, conn mcp.Conn, line string) {
 	}
 }
 
-// ask returns the next line, or the error's text.
-func ask(t *testing.T, conn mcp.Conn, request string) string {
+// ask pings, and returns the next line, or the error's text.
+func ask(t *testing.T, conn mcp.Conn) string {
 	t.Helper()
-	send(t, conn, request)
+	send(t, conn, ping)
 	line, err := conn.Receive()
 	if err != nil {
 		return "error: " + err.Error()
@@ -75,7 +75,7 @@ func TestAServerIsPolledForAsLongAsItWorks(t *testing.T) {
 			fmt.Fprintf(w, "data: %s\n\n", pong)
 		}
 	}))
-	if got := ask(t, conn, ping); got != pong {
+	if got := ask(t, conn); got != pong {
 		t.Error(got)
 	}
 }
@@ -106,7 +106,7 @@ func TestEachReplyEndsItsRequest(t *testing.T) {
 			w.WriteHeader(c.status)
 			fmt.Fprint(w, c.body)
 		}))
-		if got := ask(t, conn, ping); got != c.want {
+		if got := ask(t, conn); got != c.want {
 			t.Errorf("%d %s: got %s, want %s", c.status, c.body, got, c.want)
 		}
 	}
@@ -119,7 +119,7 @@ func TestTheNetworkSettingsApply(t *testing.T) {
 	t.Cleanup(server.Close)
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
-	if got := ask(t, connect(t, mcp.Target{URL: server.URL}), ping); !strings.Contains(got, "certificate") {
+	if got := ask(t, connect(t, mcp.Target{URL: server.URL})); !strings.Contains(got, "certificate") {
 		t.Errorf("without the authority: %s", got)
 	}
 	network := safehttp.Config{RootCAs: roots, Routes: map[string]string{"mcp.invalid": server.URL}}
@@ -130,7 +130,7 @@ func TestTheNetworkSettingsApply(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, kind, address)
 	}
 	for _, url := range []string{server.URL, "https://mcp.invalid/mcp"} {
-		if got := ask(t, connect(t, mcp.Target{URL: url, Network: network}), ping); got != pong {
+		if got := ask(t, connect(t, mcp.Target{URL: url, Network: network})); got != pong {
 			t.Errorf("%s: %s", url, got)
 		}
 	}
@@ -153,16 +153,16 @@ func TestAHeadersHelperRunsAgainWhenItsHeadersAreRefused(t *testing.T) {
 	conn := connect(t, target)
 	for _, header := range []string{"notes.", "notes.", "notes.."} {
 		wanted.Store(header)
-		if got := ask(t, conn, ping); got != pong {
+		if got := ask(t, conn); got != pong {
 			t.Errorf("with %s: %s", header, got)
 		}
 	}
 	wanted.Store("other")
-	if got := ask(t, conn, ping); !strings.Contains(got, "HTTP 401") || strings.Contains(got, "login") {
+	if got := ask(t, conn); !strings.Contains(got, "HTTP 401") || strings.Contains(got, "login") {
 		t.Error(got)
 	}
 	target.HeadersHelper = "echo s3cret"
-	if got := ask(t, connect(t, target), ping); got != "error: the headers helper: it must print a JSON object of strings" {
+	if got := ask(t, connect(t, target)); got != "error: the headers helper: it must print a JSON object of strings" {
 		t.Error(got)
 	}
 }
