@@ -137,7 +137,7 @@ type Schemes []Scheme
 
 // Builtin returns a new set of this package's schemes.
 func Builtin() Schemes {
-	return Schemes{File{}, JSON{}, MCPTool{}, MCPLock{}, MACPCommitment{}, SeamDecision{}}
+	return Schemes{File{}, Dir{}, GitCommit{}, OCI{}, JSON{}, MCPTool{}, MCPLock{}, MACPCommitment{}, SeamDecision{}}
 }
 
 // Names returns the schemes' names, sorted.

@@ -14,29 +14,46 @@ import (
 )
 
 // artifactHelp explains an ARTIFACT argument in a command's long help.
-const artifactHelp = `ARTIFACT is [SCHEME=]FILE or [SCHEME=]sha256:HEX. The FILE - is standard input, and a
+const artifactHelp = `ARTIFACT is [SCHEME=]PATH or [SCHEME=]sha256:HEX. The PATH - is standard input, and a
 leading ./ or / makes the whole argument a path. The schemes:
 
-  kedge.file       the bytes of any file (the default)
-  kedge.json       a JSON document, whatever its layout
-  kedge.mcp-tool   an MCP tool's definition; FILE#NAME picks one from a list
-  kedge.mcp-lock   a server's entry in a lock file; FILE#NAME picks one of several
-  macp.commitment  a MACP commitment, as JSON or protobuf
-  seam.decision    a disclosed Seam decision record
+  kedge.file        the bytes of any file (the default for a file)
+  kedge.dir         the names and bytes of a folder's files (the default for a folder)
+  kedge.git-commit  a commit, as REPOSITORY#REVISION
+  kedge.oci         a container image, as NAME@sha256:HEX
+  kedge.json        a JSON document, whatever its layout
+  kedge.mcp-tool    an MCP tool's definition; FILE#NAME picks one from a list
+  kedge.mcp-lock    a server's entry in a lock file; FILE#NAME picks one of several
+  macp.commitment   a MACP commitment, as JSON or protobuf
+  seam.decision     a disclosed Seam decision record
 
 Any other scheme can be given with a digest.`
 
 // readArtifact returns the digest that an ARTIFACT argument stands for. If the error
 // is anchor.ErrCannotVerify, the digest still names its scheme and can be checked.
-func readArtifact(ctx context.Context, stdio *console.Console, argument string) (anchor.Digest, error) {
-	scheme, source := splitArtifact(argument)
-	if strings.HasPrefix(strings.ToLower(source), "sha256:") {
-		digest, err := anchor.ParseDigest(scheme, source)
-		return digest, exit.InFile(argument, err)
+func readArtifact(ctx context.Context, stdio *console.Console, argument string) (digest anchor.Digest, err error) {
+	switch scheme, source := splitArtifact(argument); {
+	case isDigest(source):
+		digest, err = anchor.ParseDigest(scheme, source)
+	case scheme == anchor.OCI{}.Name():
+		digest, err = anchor.ParseImage(source)
+	case scheme == anchor.GitCommit{}.Name() && source != "-":
+		repository, revision := splitCommit(source)
+		digest, err = anchor.DigestCommit(ctx, repository, revision)
+	case scheme == anchor.Dir{}.Name():
+		return anchor.DigestDir(ctx, source)
+	default:
+		return readFileArtifact(ctx, stdio, scheme, source)
 	}
+	return digest, exit.InFile(argument, err)
+}
+
+func readFileArtifact(ctx context.Context, stdio *console.Console, scheme, source string) (anchor.Digest, error) {
 	schemes, path := artifactSchemes(scheme, source)
 	file, err := stdio.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "@sha256:") {
+		return anchor.Digest{}, exit.WithFix(err, "an image is kedge.oci=NAME@sha256:HEX")
+	} else if errors.Is(err, fs.ErrNotExist) {
 		return anchor.Digest{}, exit.WithFix(err, "an artifact is [SCHEME=]FILE or [SCHEME=]sha256:HEX; write ./NAME for a file with = in its name")
 	} else if err != nil {
 		return anchor.Digest{}, err
@@ -56,7 +73,19 @@ func splitArtifact(argument string) (scheme, source string) {
 	if scheme, source, found := strings.Cut(argument, "="); found && anchor.ValidScheme(scheme) {
 		return scheme, source
 	}
+	if info, err := os.Stat(argument); err == nil && info.IsDir() && argument != "-" && !isDigest(argument) {
+		return anchor.Dir{}.Name(), argument
+	}
 	return anchor.File{}.Name(), argument
+}
+
+func isDigest(source string) bool { return strings.HasPrefix(strings.ToLower(source), "sha256:") }
+
+func splitCommit(source string) (repository, revision string) {
+	if i := strings.LastIndexByte(source, '#'); i >= 0 {
+		return source[:i], source[i+1:]
+	}
+	return source, "HEAD"
 }
 
 // artifactSchemes returns the schemes set up for the #NAME of a source, and its path.
