@@ -39,6 +39,7 @@ impl Peer {
             "load" => (self.texts, self.runs) = (argument(question, "texts")?, 0),
             "time" => return self.time(question),
             "chain" => return offline::chain(question),
+            "trust" => return offline::trust(question),
             "sign-text" => return self.signer()?.sign_text(question),
             "sign-event" => return self.signer()?.sign_event(question),
             job if question["text"].is_string() => {

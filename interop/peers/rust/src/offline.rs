@@ -1,8 +1,9 @@
 //! What the reference does without a network.
 
-use acdp::chain::{verify_chain, Evidence, Options, Pinned};
+use acdp::chain::{verify_chain, verify_chain_with_trust, Evidence, Options, Pinned, TrustOptions};
 use acdp::crypto::{AcdpSigningKey, P256SigningKey, SigningKey};
 use acdp::producer::Producer;
+use acdp::types::trust_list::IssuerPin;
 use acdp::types::{DataPeriod, LifecycleEvent};
 use acdp::{AgentDid, AnchorEntry, Body, ContentHash, ContextType, CtxId, DataRef, Visibility};
 use base64::prelude::{Engine, BASE64_STANDARD};
@@ -30,6 +31,27 @@ pub fn verify_body(text: &str) -> Result<Vec<u8>> {
 
 /// Returns the verdict on an evidence bundle, as canonical text.
 pub fn chain(question: &Value) -> Result<Value> {
+    let (roots, evidence, options) = chain_arguments(question)?;
+    Ok(String::from_utf8(verify_chain(&roots, &evidence, &options)?.to_jcs())?.into())
+}
+
+/// Returns the trust reports on a chain: the latest, and then any as-of one.
+pub fn trust(question: &Value) -> Result<Value> {
+    let (roots, evidence, options) = chain_arguments(question)?;
+    let mut trust = TrustOptions::new(Vec::new(), argument(question, "now")?);
+    for given in argument::<Vec<Value>>(question, "pins")? {
+        let mut pin = IssuerPin::new(argument::<String>(&given, "issuer")?, argument::<String>(&given, "list_id")?);
+        pin.issuer_key_fingerprints = argument(&given, "issuer_key_fingerprints")?;
+        trust.floors.insert((pin.issuer.clone(), pin.list_id.clone()), argument(&given, "floor")?);
+        trust.pins.push(pin);
+    }
+    trust.capabilities = argument::<Option<_>>(question, "profiles")?.unwrap_or_default();
+    let (_, result) = verify_chain_with_trust(&roots, &evidence, &options, &trust)?;
+    let reports = std::iter::once(result.latest).chain(result.as_of);
+    reports.map(|report| Ok(String::from_utf8(report.to_jcs())?)).collect()
+}
+
+fn chain_arguments(question: &Value) -> Result<(Vec<String>, Evidence, Options)> {
     let evidence = Evidence::from_slice(argument::<String>(question, "bundle")?.as_bytes())?;
     let given = &question["options"];
     let mut options = Options::default();
@@ -39,8 +61,7 @@ pub fn chain(question: &Value) -> Result<Value> {
     if !given["pinned"].is_null() {
         options.pinned = Some(Pinned::from_value(&given["pinned"])?);
     }
-    let roots: Vec<String> = argument(question, "roots")?;
-    Ok(String::from_utf8(verify_chain(&roots, &evidence, &options)?.to_jcs())?.into())
+    Ok((argument(question, "roots")?, evidence, options))
 }
 
 /// The members of a body that the reference's builder takes.
