@@ -111,6 +111,8 @@ func (s *salvage) consequence(e *examined) string {
 	switch {
 	case hasType(acdp.TypeKeyRevocation) || hasType(acdp.TypeInterimKeyRevocation):
 		return "; it revoked a key, which must be revoked again"
+	case e.Withheld:
+		return "; it was withheld, and its content is no longer barred"
 	case e.Retracted || e.Superseded:
 		return "; it was withdrawn, so any copy of it must be retracted"
 	}

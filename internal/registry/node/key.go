@@ -28,8 +28,13 @@ func (e *MissingKeyError) Error() string {
 // or in order to rotate to it.
 func FolderKey(ctx context.Context, at store.Location, rotate bool) (crypto.Signer, error) {
 	path := filepath.Join(at.Dir, KeyFile)
-	if _, err := os.Stat(path); os.IsNotExist(err) && !rotate {
-		if needed := keyOfStore(ctx, at); needed != "" {
+	isMissing := func() bool {
+		_, err := os.Stat(path)
+		return os.IsNotExist(err)
+	}
+	if !rotate && isMissing() {
+		// A node that started at the same time may have made both since.
+		if needed := keyOfStore(ctx, at); needed != "" && isMissing() {
 			return nil, &MissingKeyError{needed, path}
 		}
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -75,8 +77,12 @@ func (p *pair) failOver() {
 
 func TestFailoverLosesNothingThatWasServed(t *testing.T) {
 	slow(t)
-	for name, endWait := range endsOfAWait {
+	const timeout = "the node gives up"
+	for _, name := range append(slices.Collect(maps.Keys(endsOfAWait)), timeout) {
 		t.Run(name, func(t *testing.T) {
+			if name == timeout && !*timeouts {
+				t.Skip("it waits out a node's timeouts: pass -timeouts")
+			}
 			t.Parallel()
 			p, l := startPair(t), newLedger(t)
 			nodes := []*node{startNode(t, p.at), startNode(t, p.at)}
@@ -86,7 +92,11 @@ func TestFailoverLosesNothingThatWasServed(t *testing.T) {
 
 			p.standby.crash()
 			p.await(t, "a commit waits", "SELECT"+waitingCommits)
-			endWait(p)
+			if name != timeout {
+				endsOfAWait[name](p)
+			} else {
+				eventually(t, "both nodes have given up", func() bool { return nodes[0].hasFailed() && nodes[1].hasFailed() })
+			}
 			// Whatever either node says now, the standby has to bear out.
 			inParallel(len(nodes), len(nodes), func(i int) { l.checkpoint(nodes[i]) })
 

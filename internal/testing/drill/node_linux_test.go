@@ -23,6 +23,7 @@ var (
 	requireAll  = os.Getenv("KEDGE_TEST_REQUIRE_ALL") == "1"
 	runAll      = flag.Bool("all", requireAll, "also run the drills that are slow or need root")
 	kills       = flag.Int("kills", 3, "rounds of SIGKILL")
+	timeouts    = flag.Bool("timeouts", false, "also run the drill that waits a minute for a standby")
 	givenBinary = flag.String("kedge", "", "drill this `binary` instead of one built from the source")
 
 	// scratch holds the binary and the key of every node.
@@ -118,6 +119,8 @@ func (n *node) kill() {
 }
 
 func (n *node) log() string { return string(must(os.ReadFile(n.logPath))) }
+
+func (n *node) hasFailed() bool { return strings.Contains(n.log(), "request failed") }
 
 // hasStopped reports whether the node has found its log shorter than it had seen it.
 func (n *node) hasStopped() bool { return strings.Contains(n.log(), "has lost commits") }
