@@ -1,7 +1,6 @@
 package registry_test
 
 import (
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -78,9 +77,11 @@ func TestATeamChangesWithoutItsRecordsChanging(t *testing.T) {
 func statusForHost(t *testing.T, url, host string) int {
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
 	request.Host = host
-	answer := must(http.DefaultClient.Do(request))
+	answer, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer answer.Body.Close()
-	must(io.Copy(io.Discard, answer.Body))
 	return answer.StatusCode
 }
 

@@ -53,6 +53,10 @@ func readConfigFile(path string) (*configFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	if len(file.values) == 0 {
+		// As a failed write leaves it, and the defaults may let more people in.
+		return nil, fmt.Errorf("%s has no settings", path)
+	}
 	return file, nil
 }
 

@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -23,7 +24,7 @@ func checkSources(ctx context.Context, stdio *console.Console, conn *connection.
 	}
 	for _, source := range c.Decide(ctx, trust.Policy{AnySigner: true}, request.DerivedFrom()...).Results() {
 		switch err := source.Err(); {
-		case trust.VerdictOf(err) == trust.No && source.Authentic() != nil:
+		case trust.VerdictOf(err) == trust.No && source.Authentic() != nil, errors.Is(err, acdp.ErrWithheld):
 			return exit.No.Because(exit.WithFix(fmt.Errorf("the source %s does not stand: %w", source.ID, err),
 				"if the record is meant to build on it all the same, pass --allow-retracted-source"))
 		case err != nil:
