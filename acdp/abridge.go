@@ -14,8 +14,8 @@ var abridgedMembers = []string{
 }
 
 // Abridge frees most of a report's memory, and keeps every verdict. Its record keeps
-// its names, signer, type, title, summary, domain, tags, visibility, dates, status and
-// events. It loses the rest, such as its anchors, metadata, receipt and proof.
+// its names, signer, type, title, summary, domain, tags, visibility, dates and status.
+// It loses the rest, such as its anchors, metadata, events, receipt and proof.
 func (r *Report) Abridge() {
 	record := r.record
 	if record == nil || record.isAbridged {
@@ -25,11 +25,7 @@ func (r *Report) Abridge() {
 	kept, _ := parse(record.body.Filter(func(name string) bool { return slices.Contains(abridgedMembers, name) }).Raw())
 	record.body, record.envelope, record.receipt, record.inclusion, record.isAbridged = kept, canon.Value{}, nil, nil, true
 	record.key.ID, record.stated = strings.Clone(record.key.ID), Status(strings.Clone(string(record.stated)))
-	for i := range record.events {
-		event := &record.events[i]
-		event.ID, event.Actor, event.Reason = strings.Clone(event.ID), strings.Clone(event.Actor), strings.Clone(event.Reason)
-		event.Type = EventType(strings.Clone(string(event.Type)))
-	}
+	record.events = nil
 	for i := range r.checks {
 		r.checks[i].Detail = strings.Clone(r.checks[i].Detail)
 	}

@@ -173,7 +173,7 @@ func (c *Client) deliverInBulk(ctx context.Context, authority string, ids []acdp
 // deliverRest is for the records that are left when a bulk read has failed.
 func (c *Client) deliverRest(ctx context.Context, ids []acdp.ID, failure error) iter.Seq[delivery] {
 	_, isUnreachable := errors.AsType[*UnreachableError](failure)
-	if code := acdp.CodeOf(failure); !isUnreachable && code != acdp.NotAuthorized && code != acdp.RateLimited {
+	if code := acdp.CodeOf(failure); !isUnreachable && !errors.Is(failure, ErrGivenUp) && code != acdp.NotAuthorized && code != acdp.RateLimited {
 		return c.deliverSingly(ctx, ids)
 	}
 	return func(yield func(delivery) bool) {

@@ -46,6 +46,7 @@ type host struct {
 	slots  *semaphore.Weighted
 
 	mu       sync.Mutex
+	served   time.Time // when it last did what was asked
 	answered time.Time
 	outages  int // calls that have failed since then
 	givenUp  time.Time
@@ -64,16 +65,15 @@ func (h *host) enter(ctx context.Context) (leave func(), err error) {
 	defer h.mu.Unlock()
 	if isOperation && h.givenUp.After(start) {
 		h.slots.Release(1)
-		return nil, &givenUpError{h.cause}
+		return nil, fmt.Errorf("%w; %w", h.cause, ErrGivenUp)
 	}
 	stop := h.watch()
 	return func() { stop(); h.slots.Release(1) }, nil
 }
 
-// A givenUpError is the failure of an earlier call, for one that was not made.
-type givenUpError struct{ error }
-
-func (e *givenUpError) Unwrap() error { return e.error }
+// ErrGivenUp marks a request that was not sent, because its host had stopped answering
+// earlier in the same call.
+var ErrGivenUp = errors.New("not asked again")
 
 // watch tells the user if the host answers nothing for a while.
 func (h *host) watch() (stop func() bool) {
@@ -101,10 +101,19 @@ func (h *host) notice(message string) {
 	}
 }
 
-func (h *host) heard() {
+func (h *host) heard(isServed bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.answered, h.outages, h.givenUp = time.Now(), 0, time.Time{}
+	if isServed {
+		h.served = h.answered
+	}
+}
+
+func (h *host) hasServedSince(t time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.served.After(t)
 }
 
 // failed notes a call that ended in an outage. That says nothing of a host that has

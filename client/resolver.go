@@ -138,6 +138,14 @@ func (r *Resolver) Refresh(ctx context.Context, id string) (*did.Document, error
 	return nil, err
 }
 
+// confirm fetches a DID's document again if an earlier run saved it.
+func (r *Resolver) confirm(ctx context.Context, id string) (err error) {
+	if entry := r.cache.Get(id); entry != nil && entry.isSaved {
+		_, err = r.Refresh(ctx, id)
+	}
+	return err
+}
+
 // prefetch starts to fetch a DID's document, unless it is known. It takes no saved
 // one, and leaves no trace of a failure.
 func (r *Resolver) prefetch(ctx context.Context, id string) {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -49,10 +50,17 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 		Client: c, collector: collector, problems: map[acdp.ID][]error{},
 		documents: did.Documents{}, outcomes: map[vantage]vantageOutcome{}, related: map[acdp.ID]*acdp.Unverified{},
 	}
+	scouted := t.scout(budget)
+	fetch := func(id acdp.ID) *fetchedRecord {
+		if wait := scouted[id]; wait != nil {
+			return wait()
+		}
+		return t.fetch(budget, id)
+	}
 	for wanted := collector.wanted(); len(wanted) > 0; wanted = collector.wanted() {
-		for fetched := range parallel.Map(slices.Values(wanted), trust.Parallelism, func(id acdp.ID) *fetchedRecord { return t.fetch(budget, id) }) {
+		for fetched := range parallel.Map(slices.Values(wanted), trust.Parallelism, fetch) {
 			if t.file(fetched); fetched.record != nil && slices.Contains(roots, fetched.id) {
-				t.roots = append(t.roots, fetched.record)
+				t.roots = append(t.roots, fetched)
 			}
 		}
 	}
@@ -72,7 +80,7 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 	return trace, err
 }
 
-// A tracer is one run of Trace. Only fetch and what it calls run in parallel.
+// A tracer is one run of Trace. Only complete and what it calls run in parallel.
 type tracer struct {
 	*Client
 	searches sync.Map // of a vantage to the function that searches it once
@@ -82,7 +90,7 @@ type tracer struct {
 	documents did.Documents
 	outcomes  map[vantage]vantageOutcome
 	related   map[acdp.ID]*acdp.Unverified // revocations and successors
-	roots     []*acdp.Record
+	roots     []*fetchedRecord
 }
 
 // A fetchedRecord is all that the network has to say of one record.
@@ -93,6 +101,7 @@ type fetchedRecord struct {
 
 	served    *acdp.Unverified
 	documents []*did.Document
+	decider   *trust.Decider // knows the look-ups that came with it
 
 	// These are only for a record that is authentic.
 	record    *acdp.Record
@@ -107,11 +116,12 @@ func (f *fetchedRecord) note(doing string, err error) {
 	}
 }
 
-func (t *tracer) fetch(ctx context.Context, id acdp.ID) *fetchedRecord {
-	f := &fetchedRecord{id: id}
-	err := ctx.Err()
+// complete fetches what goes with an envelope.
+func (t *tracer) complete(ctx context.Context, listed trust.Listing) *fetchedRecord {
+	f := &fetchedRecord{id: listed.ID, served: listed.Document, decider: t.decider.With(listed)}
+	err := listed.Err
 	if err == nil {
-		err = t.fetchEnvelope(ctx, f)
+		err = t.authenticate(ctx, f)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -123,16 +133,13 @@ func (t *tracer) fetch(ctx context.Context, id acdp.ID) *fetchedRecord {
 	case f.record != nil:
 		f.note("its place in the log", t.fetchProof(ctx, f))
 		f.note("its next version", t.fetchSuccessor(ctx, f))
-		f.search = t.searchOnce(ctx, vantage{f.record.Agent(), id.Authority()})
+		f.search = t.searchOnce(ctx, f.decider, vantage{f.record.Agent(), f.id.Authority()})
 		f.note("the search for revocations", f.search.err)
 	}
 	return f
 }
 
-func (t *tracer) fetchEnvelope(ctx context.Context, f *fetchedRecord) (err error) {
-	if f.served, err = t.source.Envelope(ctx, f.id); err != nil {
-		return err
-	}
+func (t *tracer) authenticate(ctx context.Context, f *fetchedRecord) error {
 	// In a bundle, a key without a document reads as a forgery. An outage is none.
 	report := t.verifier.Authenticate(ctx, f.served)
 	if report.Authentic() == nil && acdp.OutcomeOf(report.Err()) == acdp.Undecided {
@@ -147,6 +154,11 @@ func (t *tracer) fetchEnvelope(ctx context.Context, f *fetchedRecord) (err error
 	for _, id := range []string{f.served.Agent(), acdp.RegistryDID(f.id.Authority())} {
 		if !did.IsWeb(id) {
 			continue
+		}
+		// The bundle will say that the document was seen now.
+		if err := t.resolver.confirm(ctx, id); err != nil {
+			f.record = nil
+			return err
 		}
 		// The report has said what it means if this fails.
 		if document, err := t.verifier.Resolver.Resolve(ctx, id); err == nil {
@@ -163,9 +175,12 @@ func (t *tracer) fetchProof(ctx context.Context, f *fetchedRecord) error {
 	if err != nil || !capabilities.Has(acdp.ProfileLog) {
 		return err
 	}
-	text, err := t.source.InclusionProof(ctx, f.record)
-	if err != nil {
-		return err
+	envelope, _ := canon.Parse(f.served.JSON()) // it is canonical
+	text := bytes.Clone(envelope.Get("log_inclusion").Raw())
+	if text == nil {
+		if text, err = t.source.InclusionProof(ctx, f.record); err != nil {
+			return err
+		}
 	}
 	proof, err := canon.Parse(text)
 	if err != nil {
@@ -199,8 +214,8 @@ func (t *tracer) fetchSuccessor(ctx context.Context, f *fetchedRecord) error {
 
 // addWithdrawnCopy lets the bundle show that a root is a copy of withdrawn content.
 // The decision reports a search for copies that did not finish.
-func (t *tracer) addWithdrawnCopy(ctx context.Context, root *acdp.Record) {
-	copies, _ := t.decider.WithdrawnCopies(ctx, root)
+func (t *tracer) addWithdrawnCopy(ctx context.Context, root *fetchedRecord) {
+	copies, _ := root.decider.WithdrawnCopies(ctx, root.record)
 	if len(copies) == 0 {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/internal/bundle"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 // A vantage is a producer as one registry sees it.
@@ -27,9 +28,9 @@ type vantageOutcome struct {
 }
 
 // searchOnce searches afresh, since the bundle will say when the search was made.
-func (t *tracer) searchOnce(ctx context.Context, at vantage) vantageSearch {
+func (t *tracer) searchOnce(ctx context.Context, decider *trust.Decider, at vantage) vantageSearch {
 	search, _ := t.searches.LoadOrStore(at, sync.OnceValue(func() vantageSearch {
-		revocations, err := t.Revocations(ctx, at.authority, at.producer)
+		revocations, err := decider.Revocations(ctx, at.authority, at.producer)
 		return vantageSearch{revocations, err, t.config.Now()}
 	}))
 	return search.(func() vantageSearch)()

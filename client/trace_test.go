@@ -174,6 +174,7 @@ func TestFed010(t *testing.T) {
 	}
 
 	root := home.derived(signer, wide...)
+	abroad.bePlain(true) // so that each record is a request
 	narrow := acdp.ChainOptions{Limits: &acdp.ChainLimits{Depth: 10, Nodes: 500, Fanout: 8}}
 	wantCut(traceOf(t, newClient(), root, client.TraceOptions{ChainOptions: narrow}), "unknown max_fanout 9 4")
 	if fetched := abroad.count("GET /contexts/acdp"); fetched != 8 {

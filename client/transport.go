@@ -30,7 +30,7 @@ const (
 const (
 	maxAttempts  = 4
 	firstBackoff = 50 * time.Millisecond // four times as long after each attempt
-	// One call waits out Retry-After for so many times the timeout in all.
+	// One call waits out Retry-After for so many times the timeout, while no other gets through.
 	patienceInTimeouts = 4
 )
 
@@ -71,11 +71,12 @@ func segment[T ~string](id T) string { return url.QueryEscape(string(id)) }
 // send makes a call, and repeats it after a failure that may pass.
 func (c *Client) send(ctx context.Context, request call) (response, error) {
 	host := c.hosts.named(request.authority)
-	failures, backoff, patience := 0, firstBackoff, patienceInTimeouts*c.http.Timeout()
+	failures, backoff := 0, firstBackoff
+	waited, waitingSince := time.Duration(0), time.Now()
 	for {
 		began := time.Now()
 		result, err := c.sendInTurn(ctx, host, request)
-		if _, isGivenUp := errors.AsType[*givenUpError](err); err == nil || isGivenUp || ctx.Err() != nil {
+		if err == nil || errors.Is(err, ErrGivenUp) || ctx.Err() != nil {
 			return result, err
 		}
 		var wait time.Duration
@@ -93,10 +94,14 @@ func (c *Client) send(ctx context.Context, request call) (response, error) {
 			wait = max(wait, backoff/2+rand.N(backoff))
 			backoff *= 4
 		}
-		if patience -= wait; patience < 0 {
+		// Of many calls under one rate limit, some wait long for their turn.
+		if host.hasServedSince(waitingSince) {
+			waited, waitingSince = 0, time.Now()
+		}
+		if waited += wait; waited > patienceInTimeouts*c.http.Timeout() {
 			return result, err
 		}
-		if patienceInTimeouts*c.http.Timeout()-patience >= silenceBeforeNotice {
+		if waited >= silenceBeforeNotice {
 			host.notice(fmt.Sprintf("waiting to ask again: %v", err))
 		}
 		select {
@@ -117,7 +122,7 @@ func (c *Client) sendInTurn(ctx context.Context, host *host, request call) (resp
 	result, err := c.sendOnce(ctx, request)
 	switch {
 	case !isOutage(result, err):
-		host.heard()
+		host.heard(err == nil)
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		host.failed(began, err) // before the next request takes this turn
 	}

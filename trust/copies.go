@@ -142,7 +142,7 @@ func (d *Decider) examineCopy(ctx context.Context, listed Listing, contentHash s
 		return found, doubtIn(report.Err())
 	}
 	d.checkSuccessor(ctx, report)
-	report.Abridge()
+	defer report.Abridge()
 	found.status = found.record.Status()
 	events := report.Check(acdp.StageEvents)
 	if events.Outcome == acdp.Failed && slices.ContainsFunc(found.record.Events(), isRetraction) {

@@ -103,11 +103,17 @@ func (d *Decider) searchesFor(policy Policy) (searches []gateSearch) {
 	if policy.AnySigner {
 		signers = []string{""}
 	}
-	artifact := policy.Artifacts[0]
+	artifact, types := policy.Artifacts[0], []string{policy.Type}
+	// A tool's attestation is older than the records of its calls, which may be more than a search reads.
+	if policy.Type == "" && artifact.Scheme == (anchor.MCPTool{}).Name() {
+		types = append(types, AttestationType)
+	}
 	for _, authority := range authorities {
 		for _, signer := range signers {
 			for _, hash := range artifact.Hashes() {
-				searches = append(searches, gateSearch{authority, Query{Signer: signer, Type: policy.Type, AnchorScheme: artifact.Scheme, AnchorHash: hash, WithDocuments: true}})
+				for _, kind := range types {
+					searches = append(searches, gateSearch{authority, Query{Signer: signer, Type: kind, AnchorScheme: artifact.Scheme, AnchorHash: hash, WithDocuments: true}})
+				}
 			}
 		}
 	}

@@ -101,6 +101,10 @@ func (d *Decider) prefetch(ctx context.Context, listings []Listing) iter.Seq[Lis
 		var group []Listing
 		bytes, left := 0, len(listings)
 		for listed := range d.fetchAll(ctx, listings) {
+			if left == len(listings) && left > 1 && listed.Document != nil && listed.Findings == nil {
+				// Without findings, all of them will wait for the search for what their registry has attested.
+				go d.hasRevocations(ctx, listed.ID.Authority(), acdp.RegistryDID(listed.ID.Authority()))
+			}
 			if group, bytes, left = append(group, listed), bytes+listed.footprint(), left-1; bytes < maxBatchBytes && left > 0 {
 				continue
 			}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,7 +17,7 @@ import (
 )
 
 func TestRecords(t *testing.T) {
-	commands := map[string]scriptCommand{"host": host, "trap": trap, "expand": expand, "replace": replace, "resave": resave}
+	commands := map[string]scriptCommand{"host": host, "trap": trap, "expand": expand, "replace": replace, "resave": resave, "repeat": repeat, "hang": hang}
 	maps.Copy(commands, serveCommands)
 	runTranscripts(t, "records", commands)
 }
@@ -68,4 +69,22 @@ func resave(ts *testscript.TestScript, _ bool, args []string) {
 	text, err := encoder.String(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))
 	ts.Check(err)
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]+"."+args[1]), []byte(text), 0o600))
+}
+
+// repeat FILE COUNT LINE writes a line many times, each with its NUMBER.
+func repeat(ts *testscript.TestScript, _ bool, args []string) {
+	count, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	var text strings.Builder
+	for n := range count {
+		text.WriteString(strings.ReplaceAll(args[2], "NUMBER", strconv.Itoa(n)) + "\n")
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text.String()), 0o600))
+}
+
+// hang NAME puts the URL of a server that never answers into a variable.
+func hang(ts *testscript.TestScript, _ bool, args []string) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	ts.Defer(server.Close)
+	ts.Setenv(args[0], server.URL)
 }

@@ -191,6 +191,10 @@ func printToolResultVerdict(stdio *console.Console, verdict *toolResultVerdict, 
 		if !t.Current {
 			label = "formerly by"
 		}
+		if t.Server == "" { // of one among very many, which is kept abridged
+			row(label, "%s in %s (%s)", t.Signer, t.ID, t.Status)
+			continue
+		}
 		row(label, "%s for %q in %s (%s)", t.Signer, t.Server, t.ID, t.Status)
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,11 +17,14 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
+	"github.com/kedge-acdp/kedge/internal/textfile"
 )
 
 const draftHelp = `DRAFT is a JSON file with any members of a record's body, or - for standard input.
@@ -81,29 +85,79 @@ func (f *draftFlags) firstGiven() (name string) {
 	return name
 }
 
-// readDraftArgument reads the optional DRAFT.
-func readDraftArgument(stdio *console.Console, args []string) (canon.Value, error) {
-	if len(args) == 0 {
-		return canon.Value{}, nil
+// maxDraftBytes leaves room for indentation and escapes around a record's 1 MiB.
+const maxDraftBytes = 8 << 20
+
+// readSmallJSON reads a draft, or a part of one.
+func readSmallJSON(stdio *console.Console, path string) (canon.Value, error) {
+	file, err := stdio.Open(path)
+	if err != nil {
+		return canon.Value{}, err
 	}
-	return stdio.ReadJSON(args[0])
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), maxDraftBytes+1))
+	if len(text) > maxDraftBytes {
+		err = textfile.TooLargeError(maxDraftBytes)
+	}
+	return parseDraft(path, text, err)
 }
 
-// signDraft signs what a draft and the flags describe.
-func signDraft(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, f *draftFlags, base canon.Value) (*acdp.Request, error) {
-	draft := f.draft
-	draft.Base = base
-	if draft.Title == "" && !base.Exists() && !draft.Keep {
+func parseDraft(path string, text []byte, readErr error) (canon.Value, error) {
+	if _, isLarge := errors.AsType[textfile.TooLargeError](readErr); isLarge {
+		readErr = exit.WithFix(readErr, "a record has at most 1 MiB; use --anchor for a file of any size")
+	}
+	if readErr != nil {
+		return canon.Value{}, exit.InFile(path, readErr)
+	}
+	document, err := canon.Parse(text)
+	return document, exit.InFile(path, err)
+}
+
+// A noter takes what the user should know about one record.
+type noter interface{ Note(message string) }
+
+// A drafter signs drafts under the same flags. It is safe for concurrent use.
+type drafter struct {
+	flags *draftFlags
+	// These do their work once, when it is first needed.
+	shared  func() (*sharedParts, error)
+	connect func() (*client.Client, error)
+}
+
+// sharedParts are what the flags add to every draft.
+type sharedParts struct {
+	draft   acdp.Draft
+	anchors []anchor.Digest
+	signer  *did.Signer
+}
+
+func newDrafter(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, f *draftFlags) *drafter {
+	return &drafter{flags: f, connect: sync.OnceValues(conn.QuietClient), shared: sync.OnceValues(func() (_ *sharedParts, err error) {
+		parts := &sharedParts{draft: f.draft}
+		if err := errors.Join(f.readLinks(&parts.draft), readAnchors(ctx, stdio, f, parts), readData(stdio, f, &parts.draft)); err != nil {
+			return nil, err
+		}
+		parts.signer, err = user.Signer()
+		return parts, err
+	})}
+}
+
+// sign signs what a draft and the flags describe.
+func (d *drafter) sign(ctx context.Context, stdio noter, base canon.Value) (*acdp.Request, error) {
+	f := d.flags
+	if f.draft.Title == "" && !base.Exists() && !f.draft.Keep {
 		return nil, exit.WithFix(errors.New("a record needs a title"), "pass --title, or a DRAFT file")
 	}
-	if err := errors.Join(f.readLinks(&draft), readAnchors(ctx, stdio, f, &draft), readData(stdio, f, &draft)); err != nil {
-		return nil, err
-	}
-	signer, err := user.Signer()
+	parts, err := d.shared()
 	if err != nil {
-		return nil, err
+		return nil, stopError{err}
 	}
-	if draft.Supersedes, err = readPredecessor(ctx, stdio, conn, f.supersedes, base); err != nil {
+	draft, signer := parts.draft, parts.signer
+	draft.Base = base
+	for _, digest := range parts.anchors {
+		draft.Anchors = append(draft.Anchors, anchorFor(digest, base))
+	}
+	if draft.Supersedes, err = readPredecessor(ctx, stdio, d.connect, f.supersedes, base); err != nil {
 		return nil, err
 	}
 	request, err := draft.Sign(signer)
@@ -123,7 +177,7 @@ func signDraft(ctx context.Context, stdio *console.Console, user *identity.User,
 
 // checkExpiry refuses a record that would never be current. A file may spell one out,
 // as when old records are brought in, and then gets a note.
-func checkExpiry(stdio *console.Console, request *acdp.Request, isFromFlags bool) error {
+func checkExpiry(stdio noter, request *acdp.Request, isFromFlags bool) error {
 	expiry := request.ExpiresAt()
 	if !request.Body().Get("expires_at").Exists() || expiry.After(time.Now()) {
 		return nil
@@ -136,7 +190,7 @@ func checkExpiry(stdio *console.Console, request *acdp.Request, isFromFlags bool
 	return nil
 }
 
-func noteReplacedAnchors(stdio *console.Console, draft acdp.Draft, request *acdp.Request) {
+func noteReplacedAnchors(stdio noter, draft acdp.Draft, request *acdp.Request) {
 	for _, written := range draft.Base.Get("anchors").Elements() {
 		if scheme, hash := written.Get("scheme").Text(), written.Get("content_hash").Text(); !request.HasAnchor(scheme, hash) {
 			stdio.Note(fmt.Sprintf("the flags replace the draft's anchors, so %s=%s is left out", scheme, hash))
@@ -155,9 +209,9 @@ func (f *draftFlags) readLinks(draft *acdp.Draft) error {
 	return nil
 }
 
-func readAnchors(ctx context.Context, stdio *console.Console, f *draftFlags, draft *acdp.Draft) error {
+func readAnchors(ctx context.Context, stdio *console.Console, f *draftFlags, parts *sharedParts) error {
 	if f.noAnchors {
-		draft.Anchors = []acdp.Anchor{}
+		parts.draft.Anchors = []acdp.Anchor{}
 	}
 	if len(f.anchors) > acdp.MaxAnchors {
 		return fmt.Errorf("a record can have at most %d anchors", acdp.MaxAnchors)
@@ -167,7 +221,7 @@ func readAnchors(ctx context.Context, stdio *console.Console, f *draftFlags, dra
 		if err != nil {
 			return err
 		}
-		draft.Anchors = append(draft.Anchors, anchorFor(digest, draft.Base))
+		parts.anchors = append(parts.anchors, digest)
 	}
 	return nil
 }
@@ -244,7 +298,7 @@ func readEmbedded(stdio *console.Console, path string) (acdp.DataRef, error) {
 // readJSONFlag reads a flag's value that is JSON text, or @FILE.
 func readJSONFlag(stdio *console.Console, flag, value string) (canon.Value, error) {
 	if path, ok := strings.CutPrefix(value, "@"); ok {
-		return stdio.ReadJSON(path)
+		return readSmallJSON(stdio, path)
 	}
 	parsed, err := canon.Parse([]byte(value))
 	return parsed, exit.InFile("--"+flag, err)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
-	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 )
 
@@ -67,7 +67,7 @@ func flagsToRestate(member string, old *acdp.Record) (flags []string) {
 }
 
 // noteLostLabels points out what a new version may go without unasked.
-func noteLostLabels(stdio *console.Console, draft acdp.Draft, request *acdp.Request) {
+func noteLostLabels(stdio noter, draft acdp.Draft, request *acdp.Request) {
 	if draft.Supersedes == nil {
 		return
 	}
@@ -85,7 +85,7 @@ func noteLostLabels(stdio *console.Console, draft acdp.Draft, request *acdp.Requ
 func hasContent(member canon.Value) bool { return member.Len() > 0 || member.Text() != "" }
 
 // readPredecessor fetches the version that the flag or the draft supersedes.
-func readPredecessor(ctx context.Context, stdio *console.Console, conn *connection.Options, flag string, base canon.Value) (*acdp.Record, error) {
+func readPredecessor(ctx context.Context, stdio noter, connect func() (*client.Client, error), flag string, base canon.Value) (*acdp.Record, error) {
 	named := cmp.Or(flag, base.Get("supersedes").Text())
 	if named == "" {
 		return nil, nil
@@ -94,7 +94,7 @@ func readPredecessor(ctx context.Context, stdio *console.Console, conn *connecti
 	if err != nil {
 		return nil, fmt.Errorf("supersedes: %w", err)
 	}
-	c, err := conn.Client()
+	c, err := connect()
 	if err != nil {
 		return nil, err
 	}

@@ -6,19 +6,18 @@ import (
 	"fmt"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/cli/connection"
-	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/trust"
 )
 
 // checkSources refuses to build on a record that does not stand, since publishing is
 // permanent. A source that cannot be checked may only be private, or far away.
-func checkSources(ctx context.Context, stdio *console.Console, conn *connection.Options, request *acdp.Request) error {
+func checkSources(ctx context.Context, stdio noter, connect func() (*client.Client, error), request *acdp.Request) error {
 	if len(request.DerivedFrom()) == 0 {
 		return nil
 	}
-	c, err := conn.QuietClient()
+	c, err := connect()
 	if err != nil {
 		return err
 	}

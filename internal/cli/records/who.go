@@ -13,7 +13,6 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
-	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/trust"
 )
 
@@ -22,6 +21,7 @@ type whoFlags struct {
 	signers    []string
 	threshold  int
 	registries []string
+	all        bool
 }
 
 // WhoCommand returns kedge who.
@@ -58,13 +58,14 @@ and an anchor says "about", not "approved": a gate needs --signer and --type.
 			if err != nil {
 				return err
 			}
-			return reportGate(stdio, policy, decider.Gate(cmd.Context(), policy))
+			return reportGate(stdio, policy, decider.Gate(cmd.Context(), policy), flags.all)
 		},
 	}
 	cmd.Flags().StringVar(&flags.kind, "type", "", "only records of this type")
 	cmd.Flags().StringSliceVar(&flags.signers, "signer", nil, "only records signed by this `DID`")
 	cmd.Flags().IntVar(&flags.threshold, "threshold", 1, "demand `N` distinct signers of those listed")
 	cmd.Flags().StringArrayVar(&flags.registries, "also", nil, "ask the registry at this `URL` as well as --registry (repeatable)")
+	cmd.Flags().BoolVar(&flags.all, "all", false, "list every record, where more than 50 are otherwise summarised")
 	return cmd
 }
 
@@ -85,13 +86,17 @@ func (f *whoFlags) policy(hasThreshold bool) (trust.Policy, error) {
 	return policy, nil
 }
 
-func reportGate(stdio *console.Console, policy trust.Policy, decision *trust.Decision) error {
+func reportGate(stdio *console.Console, policy trust.Policy, decision *trust.Decision, listsAll bool) error {
 	if stdio.JSON {
 		if err := stdio.PrintJSON(gateJSON(policy, decision)); err != nil {
 			return err
 		}
 	} else {
-		printLineages(stdio, decision)
+		if results := decision.Results(); len(results) > maxListed && !listsAll {
+			printSummary(stdio, results)
+		} else {
+			printLineages(stdio, decision)
+		}
 		stdio.Conclude(exit.ForVerdict(decision.Err()), describeGate(policy, decision))
 	}
 	switch err := decision.Err(); {
@@ -103,20 +108,6 @@ func reportGate(stdio *console.Console, policy trust.Policy, decision *trust.Dec
 		return connection.ReadError(err)
 	}
 	return exit.ForVerdict(decision.Err()).Err()
-}
-
-func printLineages(stdio *console.Console, decision *trust.Decision) {
-	for _, lineage := range decision.Lineages() {
-		stdio.Stdout.Line("%s", stdio.Stdout.Paint(terminal.Strong, lineage[0].Authentic().Agent()))
-		for _, result := range lineage {
-			record := result.Authentic()
-			stdio.Stdout.Line("  %s  v%d  %s  %s  %s", shortTime(record), record.Version(), record.ID(), record.Type(), terminal.Safe(record.Title()))
-			if err := result.Err(); err != nil {
-				stdio.Stdout.Line("    %s %s", stdio.Stdout.Paint(terminal.Unsure, "does not count:"), terminal.Safe(err.Error()))
-			}
-		}
-		stdio.Stdout.Line("")
-	}
 }
 
 func describeGate(policy trust.Policy, decision *trust.Decision) string {
