@@ -41,6 +41,9 @@ impl Connection {
             let tokens = client::StaticBearerToken::new(&authority, client::BearerToken::new(token)?);
             client = client.with_auth_provider(Arc::new(tokens));
         }
+        if question["cache_revocations"] == true {
+            client = client.with_revocation_cache(client::RevocationCache::new());
+        }
         Ok(Self {
             registry_did: format!("did:web:{authority}"),
             resolver: WebResolver::with_test_endpoint(&ca, &authority, address)?,
