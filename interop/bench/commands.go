@@ -132,17 +132,51 @@ func (b *bench) filesSection() {
 		s.write("signers.jsonl", generate(10*variety, func() []byte { return must(b.Key(did.Ed25519, "").Sign(b.draft(usualRows))) })...)
 		s.write("large.json", largeArray(records))
 
-		printHeader("Commands on large files", "Command", "Time", "Cores used", "Peak memory")
-		for _, row := range [][2]string{
+		printHeader("Commands on large files", costColumns...)
+		s.costRows([][2]string{
 			{"`kedge verify --offline`, 10,000 records of one signer", "verify --offline 10000.jsonl"},
 			{"The same, 100,000 records", "verify --offline 100000.jsonl"},
 			{"The same, with `--json`", "verify --offline --json 100000.jsonl"},
 			{"`kedge verify --offline`, 10,000 records of as many signers", "verify --offline signers.jsonl"},
 			{"`kedge canon`, 50 MB", "canon large.json"},
 			{"`kedge digest`, 50 MB", "digest large.json"},
-		} {
-			used := s.fastest(b.runs, row[1])
-			printRow(row[0], duration(used.elapsed), figure(float64(used.processor)/float64(used.elapsed)), size(used.peakBytes))
-		}
+		})
 	})
+}
+
+// answersSection measures the commands' memory on what strangers can put in a registry.
+func (b *bench) answersSection() {
+	b.withShell(func(s *shell) {
+		server := must(s.kedge.Start("serve"))
+		defer func() { check(server.Stop()) }()
+		s.registry = server.Announced
+		publish := func(artifact string, count int, members string) (ids string) {
+			s.write(artifact, []byte(artifact))
+			s.write("drafts.jsonl", generate(count, func() []byte { return fmt.Appendf(nil, `{"title":"%s %d"%s}`, artifact, b.Int(), members) })...)
+			return s.output("publish", "drafts.jsonl", "--visibility", "public", "--anchor", artifact)
+		}
+		// Of all JSON, an array of digits takes the most memory to parse.
+		digits := `{"type":"raw_data","embedded":{"encoding":"json","content":[0` + strings.Repeat(",0", 32_000) + `]}}`
+		large := publish("large", 100, `,"data_refs":[`+digits+strings.Repeat(","+digits, 15)+`]`)
+		publish("busy", 10*variety, "")
+
+		printHeader("Commands on large answers", costColumns...)
+		s.costRows([][2]string{
+			{"`kedge who`, 100 records of 1 MiB", "who large"},
+			{"`kedge search`, the same", "search large"},
+			{"`kedge verify`, the same", "verify " + large},
+			{"`kedge who`, 10,000 records", "who busy"},
+			{"`kedge search`, the same", "search busy"},
+		})
+	})
+}
+
+var costColumns = []string{"Command", "Time", "Cores used", "Peak memory"}
+
+// costRows prints a row for each pair of a label and arguments.
+func (s *shell) costRows(rows [][2]string) {
+	for _, row := range rows {
+		used := s.fastest(s.runs, row[1])
+		printRow(row[0], duration(used.elapsed), figure(float64(used.processor)/float64(used.elapsed)), size(used.peakBytes))
+	}
 }

@@ -75,8 +75,8 @@ func (b *bench) draft(rows int) []byte { return b.Draft(rows - b.IntN(rows/2+1))
 
 // bodies returns records as the reference writes them: not in canonical order.
 func (b *bench) bodies(n, rows int) [][]byte {
-	check(b.Key(did.Ed25519, "").GiveTo(b.rust))
-	return generate(n, func() []byte { return b.Body(must(b.rust.Run("sign", b.draft(rows)))) })
+	check(b.Key(did.Ed25519, "").GiveTo(b.rust()))
+	return generate(n, func() []byte { return b.Body(must(b.rust().Run("sign", b.draft(rows)))) })
 }
 
 func (b *bench) canonicalizing(title string) contest {
@@ -86,14 +86,14 @@ func (b *bench) canonicalizing(title string) contest {
 			room, err = canon.AppendCanonical(room[:0], text, canon.RFC8785)
 			return room, err
 		},
-		rival{"Rust reference", inPeer{b.rust, "canonicalize"}},
+		rival{"Rust reference", inPeer{b.rust(), "canonicalize"}},
 		rival{"gowebpki/jcs", &inProcess{job: jcs.Transform}},
 		rival{"jsontext", &inProcess{job: func(text []byte) ([]byte, error) {
 			room = append(room[:0], text...) // it works in place
 			err := (*jsontext.Value)(&room).Canonicalize()
 			return room, err
 		}}},
-		rival{"Node", inPeer{b.node, "canonicalize"}},
+		rival{"Node", inPeer{b.node(), "canonicalize"}},
 	)
 }
 
@@ -132,13 +132,13 @@ func largeArray(elements [][]byte) []byte {
 }
 
 func (b *bench) hashSection() {
-	c := b.contest("Content hash", contentHash, rival{"Rust reference", inPeer{b.rust, "hash"}}, rival{"Node", inPeer{b.node, "hash"}})
+	c := b.contest("Content hash", contentHash, rival{"Rust reference", inPeer{b.rust(), "hash"}}, rival{"Node", inPeer{b.node(), "hash"}})
 	c.row("Record", b.bodies(variety, usualRows), 5, 10)
 	c.row("Large record", b.bodies(30, manyRows), 5, 10)
 }
 
 func (b *bench) definitionsSection() {
-	c := b.contest("Definition hashes", definitionHashes(), rival{"Node", inPeer{b.node, "definitions"}})
+	c := b.contest("Definition hashes", definitionHashes(), rival{"Node", inPeer{b.node(), "definitions"}})
 	c.row("One generated tool", generate(variety, func() []byte { return b.Tools(1) }), 10)
 	c.row("20 generated tools", generate(100, func() []byte { return b.Tools(20) }), 10)
 
@@ -192,7 +192,7 @@ func (b *bench) verifySection() {
 		}
 		return texts
 	}
-	c := b.contest("Verify", verify, rival{"Rust reference", inPeer{b.rust, "verify"}})
+	c := b.contest("Verify", verify, rival{"Rust reference", inPeer{b.rust(), "verify"}})
 	c.row("Ed25519, one signer", signed(did.Ed25519, 1, variety, usualRows), 3)
 	c.row("Ed25519, one signer, members out of order", b.bodies(variety, usualRows), 3)
 	c.row("Ed25519, one signer, large record", signed(did.Ed25519, 1, 30, manyRows), 3)
@@ -214,11 +214,11 @@ func verify(text []byte) ([]byte, error) {
 }
 
 func (b *bench) signSection() {
-	c := b.contest("Sign", nil, rival{"Rust reference", inPeer{b.rust, "sign"}})
+	c := b.contest("Sign", nil, rival{"Rust reference", inPeer{b.rust(), "sign"}})
 	row := func(input string, algorithm did.Algorithm, n, rows int) {
 		key := b.Key(algorithm, "")
 		c.runners[0] = &inProcess{job: key.Sign}
-		check(key.GiveTo(b.rust))
+		check(key.GiveTo(b.rust()))
 		c.row(input, generate(n, func() []byte { return b.draft(rows) }), 1.5)
 	}
 	row("Ed25519", did.Ed25519, variety, usualRows)

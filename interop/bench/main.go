@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/kedge-acdp/kedge/interop/corpus"
@@ -20,7 +21,7 @@ import (
 
 type bench struct {
 	corpus.Generator
-	rust, node *peers.Peer
+	rust, node func() *peers.Peer // started when a section needs them
 
 	perRow time.Duration
 	runs   int
@@ -33,6 +34,7 @@ type section struct {
 }
 
 var sections = []section{
+	{"network", (*bench).networkSection},
 	{"canon", (*bench).canonSection},
 	{"large", (*bench).largeSection},
 	{"hash", (*bench).hashSection},
@@ -46,6 +48,7 @@ var sections = []section{
 	{"guard", (*bench).guardSection},
 	{"commands", (*bench).commandsSection},
 	{"files", (*bench).filesSection},
+	{"answers", (*bench).answersSection},
 }
 
 func main() {
@@ -63,9 +66,7 @@ func main() {
 	flag.Parse()
 	chosen := choose(flag.Args())
 
-	b.rust, b.node = must(peers.Rust.Start()), must(peers.Node.Start())
-	defer b.rust.Close()
-	defer b.node.Close()
+	b.rust, b.node = startOnce(peers.Rust), startOnce(peers.Node)
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
@@ -75,6 +76,11 @@ func main() {
 		b.Generator = corpus.New(*seed)
 		s.run(&b)
 	}
+}
+
+// startOnce leaves the peer to end with this process, which closes its input.
+func startOnce(program peers.Program) func() *peers.Peer {
+	return sync.OnceValue(func() *peers.Peer { return must(program.Start()) })
 }
 
 func usage() {

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"time"
@@ -72,7 +71,7 @@ func (r inPeer) time(times int) (elapsed time.Duration, err error) {
 func (b *bench) race(runners []runner, texts [][]byte) []time.Duration {
 	// With a second core, Go would collect its garbage for free.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	lanes := make([]lane, len(runners))
+	lanes := make([]*lane, len(runners))
 	for i, r := range runners {
 		for _, text := range texts[:min(len(texts), 8)] {
 			check(agree(r, runners[0], text))
@@ -92,38 +91,32 @@ func (b *bench) race(runners []runner, texts [][]byte) []time.Duration {
 	return means
 }
 
-// lapTime is short enough that most laps run without an interruption.
-const lapTime = 500 * time.Microsecond
+// minPassTime is long enough for a pass to pay for the garbage that it makes.
+const minPassTime = 200 * time.Millisecond
 
-// A lane splits a runner's texts into laps, and keeps the best time of each lap.
-// One best time for all would be that of the shortest texts.
+// A lane times whole passes of one runner. A pass repeats texts that would not fill it.
 type lane struct {
 	runner
-	perPass, perLap int // runs of the job; a pass repeats texts that would not fill a lap
-	best            []time.Duration
+	perPass int // runs of the job
+	passes  []time.Duration
 }
 
 // newLane makes a first pass, which warms the runner up.
-func newLane(r runner, texts [][]byte) lane {
+func newLane(r runner, texts [][]byte) *lane {
 	check(r.load(texts))
-	each := must(r.time(len(texts))) / time.Duration(len(texts))
-	perLap := max(1, int(lapTime/each))
-	perPass := len(texts) * max(1, perLap/len(texts))
-	laps := (perPass + perLap - 1) / perLap
-	return lane{r, perPass, perLap, slices.Repeat([]time.Duration{math.MaxInt64}, laps)}
+	once := must(r.time(len(texts)))
+	return &lane{runner: r, perPass: len(texts) * int(1+minPassTime/once)}
 }
 
-func (l lane) pass() {
-	for lap := range l.best {
-		l.best[lap] = min(l.best[lap], must(l.time(min(l.perLap, l.perPass-lap*l.perLap))))
-	}
+func (l *lane) pass() {
+	runtime.GC() // of what the runner before has left
+	l.passes = append(l.passes, must(l.time(l.perPass)))
 }
 
-func (l lane) mean() (mean time.Duration) {
-	for _, best := range l.best {
-		mean += best
-	}
-	return mean / time.Duration(l.perPass)
+// mean returns the time for one text in the median pass.
+func (l *lane) mean() time.Duration {
+	slices.Sort(l.passes)
+	return l.passes[len(l.passes)/2] / time.Duration(l.perPass)
 }
 
 func agree(r, kedge runner, text []byte) error {

@@ -64,10 +64,10 @@ const serverPackage = "./internal/registry/server"
 func (b *bench) publishSection() {
 	r := b.goBench(serverPackage, "^BenchmarkPublish$", "10000x", b.runs)
 	printHeader("Durable publish over HTTP", rateColumns...)
-	r.compare("SQLite", "sqlite", "Batches of one", "sqlite-batches-of-one", 4)
-	r.compare("SQLite", "sqlite", "`ed25519.Verify`, one core", "bare-ed25519-verify", 1.0/3)
+	r.compare("SQLite", "sqlite", "Batches of one", "sqlite-batches-of-one", 0)
+	r.compare("SQLite", "sqlite", "`ed25519.Verify`, one core", "bare-ed25519-verify", 0.4)
 	if r["postgres"] != nil {
-		r.compare("PostgreSQL", "postgres", "Batches of one", "postgres-batches-of-one", 4)
+		r.compare("PostgreSQL", "postgres", "Batches of one", "postgres-batches-of-one", 0)
 	}
 }
 
@@ -75,6 +75,7 @@ func (b *bench) readSection() {
 	r := b.goBench(serverPackage, "^BenchmarkRead$", "50000x", b.runs)
 	printHeader("Read over HTTP", rateColumns...)
 	r.compare("Read by id", "kedge", "Bare `net/http`", "bare-net-http", 0.5)
+	r.compare("With its proof", "with-proof", "Bare `net/http`", "bare-net-http", 0.3)
 }
 
 func hasLargeStores(section string) bool {
@@ -121,7 +122,7 @@ func (b *bench) guardSection() {
 	for _, row := range []struct {
 		label, name, benchtime string
 		target                 target
-	}{{"Small", "result=0MB", "5000x", 2}, {"1 MB", "result=1MB", "100x", 0}, {"10 MB", "result=10MB", "15x", 0}} {
+	}{{"Small", "result=0MB", "5000x", 2}, {"1 MB", "result=1MB", "100x", 1.5}, {"10 MB", "result=10MB", "15x", 1.5}} {
 		r := b.goBench("./cmd/kedge", "^BenchmarkGuard$/^"+row.name+"$", row.benchtime, 1)
 		median := func(unit string) string { return milliseconds(r.get(row.name, unit) / 1000) }
 		printRow(row.label, median("direct-µs"), median("pipe-µs"), median("guard-µs"), row.target.atMost(r.get(row.name, "guard/pipe")))

@@ -1,14 +1,8 @@
 package reference
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
@@ -79,7 +72,8 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{Generator: corpus.New(*seed), keys: map[string]corpus.Key{}, documents: did.Documents{}}
-	w.issueCertificate()
+	issued := must(peers.NewCertificate(authority))
+	w.ca, w.certificate, w.certificateKey = issued.CA, issued.Chain, issued.Key
 	server := httptest.NewUnstartedServer(&w.mux)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(w.certificate, w.certificateKey))}}
 	server.StartTLS()
@@ -108,20 +102,6 @@ func (w *world) serveDocument(name string, keys ...corpus.Key) {
 		response.Header().Set("Content-Type", "application/did+json")
 		_, _ = response.Write(document.JSON())
 	})
-}
-
-// issueCertificate makes a chain of two, since rustls takes no self-signed server.
-func (w *world) issueCertificate() {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	issue := func(certificate, issuer *x509.Certificate) []byte {
-		certificate.NotBefore, certificate.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
-		der := must(x509.CreateCertificate(rand.Reader, certificate, issuer, key.Public(), key))
-		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-	}
-	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "Test CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
-	w.ca = issue(ca, ca)
-	w.certificate = issue(&x509.Certificate{DNSNames: []string{authority, "localhost"}, IPAddresses: []net.IP{{127, 0, 0, 1}}}, ca)
-	w.certificateKey = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})
 }
 
 // startRust starts the Rust peer, with the registry's name pointing at address.

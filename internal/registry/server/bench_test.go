@@ -62,9 +62,11 @@ func BenchmarkRead(b *testing.B) {
 		_, _ = w.Write(envelope)
 	}))
 	defer bare.Close()
-	for _, server := range []struct{ name, url string }{{"kedge", reg.URL}, {"bare-net-http", bare.URL}} {
+	for _, server := range []struct{ name, url, query string }{
+		{"kedge", reg.URL, ""}, {"with-proof", reg.URL, "?include=log_inclusion"}, {"bare-net-http", bare.URL, ""},
+	} {
 		b.Run(server.name, func(b *testing.B) {
-			measureLoad(b, connections, func(client *http.Client, i int) error { return fetch(client, server.url+paths[i*7919%size]) })
+			measureLoad(b, connections, func(client *http.Client, i int) error { return fetch(client, server.url+paths[i*7919%size]+server.query) })
 		})
 	}
 }
