@@ -63,7 +63,9 @@ func (s source) Find(ctx context.Context, authority string, query trust.Query) i
 			return
 		}
 		var loginErr error
-		if !query.Public {
+		if query.NeedsLogin {
+			loginErr = s.logInToSeeAll(ctx, authority)
+		} else if !query.Public {
 			loginErr = s.logInToList(ctx, authority)
 		}
 		for listed, err := range s.lookUp(ctx, authority, capabilities, query) {

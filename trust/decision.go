@@ -35,6 +35,7 @@ type Decision struct {
 	reasons    []error
 	results    []Result
 	incomplete error
+	clauses    []Clause
 }
 
 func decide(results []Result, reasons ...error) *Decision {

@@ -29,6 +29,9 @@ func (d *Decider) Gate(ctx context.Context, policy Policy) *Decision {
 	if err := cmp.Or(policy.Validate(), d.checkGate(policy)); err != nil {
 		return &Decision{made: true, reasons: []error{err}, incomplete: err}
 	}
+	if policy.hasClauses() {
+		return d.gateByClauses(ctx, policy)
+	}
 	decision, incomplete := decide(nil), error(nil)
 	var kept keptBytes
 	var doubted Result // of those in doubt, the first by its id
@@ -112,7 +115,7 @@ func (d *Decider) searchesFor(policy Policy) (searches []gateSearch) {
 		for _, signer := range signers {
 			for _, hash := range artifact.Hashes() {
 				for _, kind := range types {
-					searches = append(searches, gateSearch{authority, Query{Signer: signer, Type: kind, AnchorScheme: artifact.Scheme, AnchorHash: hash, WithDocuments: true}})
+					searches = append(searches, gateSearch{authority, Query{Signer: signer, Type: kind, AnchorScheme: artifact.Scheme, AnchorHash: hash, WithDocuments: true, NeedsLogin: policy.needsLogin}})
 				}
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
@@ -30,6 +31,20 @@ type Policy struct {
 	Current bool
 	// Witnesses, if set, must have seen each record in its registry's log.
 	Witnesses Witnesses
+	// MaxAge, if set, bounds each record's acdp.Record.Age, which needs a signed date.
+	MaxAge time.Duration
+	// Metadata are members that each record's metadata must have, with equal JSON values.
+	Metadata map[string]any
+
+	// Require lists what a gate demands where one set of signers is not enough. It takes
+	// the place of Signers, Threshold, Type, MaxAge and Metadata. The rest holds for each.
+	Require []Requirement
+	// Veto lists the records that close a gate, whatever else is met.
+	Veto []Veto
+	// Names are what people call the signers, by DID. They decide nothing.
+	Names map[string]string
+
+	needsLogin bool // see Query.NeedsLogin
 }
 
 // Witnesses add a verdict on a record's place in its log. A *client.Quorum is one.
@@ -51,6 +66,9 @@ var ErrNotCurrent = errors.New("not current")
 // Validate reports why a policy could never be met, or would not mean what it seems to.
 // A decision under such a policy is undecided.
 func (p Policy) Validate() error {
+	if p.hasClauses() {
+		return p.validateClauses()
+	}
 	listed := len(sortedSet(p.Signers))
 	if i := slices.IndexFunc(p.Signers, func(signer string) bool { return !acdp.IsDID(signer) }); i >= 0 {
 		return fmt.Errorf("the signer %q is not a DID", p.Signers[i])
@@ -65,7 +83,7 @@ func (p Policy) Validate() error {
 	case p.Threshold < 0 || p.Threshold > listed:
 		return fmt.Errorf("the threshold must be from 1 to %d, the number of distinct signers listed", listed)
 	}
-	return nil
+	return p.validateContentDemands()
 }
 
 // SignedBy returns the policy that accepts these signers, or any signer if none is given.
@@ -89,6 +107,10 @@ func (p Policy) apply(ctx context.Context, report *acdp.Report) {
 	if record == nil {
 		return
 	}
+	if p.hasClauses() {
+		report.Add(stageClauses, errNeedsGate, "")
+		return
+	}
 	if p.Witnesses != nil {
 		p.Witnesses.Check(ctx, report)
 	}
@@ -98,6 +120,7 @@ func (p Policy) apply(ctx context.Context, report *acdp.Report) {
 	if p.Type != "" {
 		report.Add(StageType, demand(p.allowsType(record.Type()), "its type is %s, not %s", record.Type(), p.Type), p.Type)
 	}
+	p.checkContent(report)
 	if err := p.checkCurrent(report); err != nil {
 		report.Add(StageCurrent, err, "")
 	}

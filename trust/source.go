@@ -44,6 +44,8 @@ type Query struct {
 	Among                    Among
 	// Public says that all that fits is public, so that no login is needed.
 	Public bool
+	// NeedsLogin makes it an error to have searched without the reader's identity.
+	NeedsLogin bool
 	// WithDocuments says that each record will be read, so that it may as well come along.
 	WithDocuments bool
 }

@@ -76,21 +76,28 @@ func (o *Options) cacheFolder() string {
 // DeciderAcross returns a decider that asks the registries at these URLs as well as
 // --registry, and asks the user nothing.
 func (o *Options) DeciderAcross(urls []string) (*trust.Decider, error) {
-	config, err := o.QuietConfig()
-	if err != nil {
-		return nil, err
-	}
-	authorities := make([]string, 1+len(urls))
-	for i, url := range append([]string{o.registry}, urls...) {
-		if config.Network, authorities[i], err = config.Network.WithRegistry(url); err != nil {
-			return nil, err
-		}
-	}
-	c, err := client.New(config)
+	c, authorities, err := o.ClientAcross(urls)
 	if err != nil {
 		return nil, err
 	}
 	return c.Decider().Also(authorities...), nil
+}
+
+// ClientAcross returns a QuietClient that also reaches the registries at these URLs,
+// with their authorities and that of --registry.
+func (o *Options) ClientAcross(urls []string) (_ *client.Client, authorities []string, _ error) {
+	config, err := o.QuietConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	authorities = make([]string, 1+len(urls))
+	for i, url := range append([]string{o.registry}, urls...) {
+		if config.Network, authorities[i], err = config.Network.WithRegistry(url); err != nil {
+			return nil, nil, err
+		}
+	}
+	c, err := client.New(config)
+	return c, authorities, err
 }
 
 // Memory holds the withdrawals that this machine has seen.

@@ -43,7 +43,7 @@ type draftFlags struct {
 
 	anchors, derivedFrom, dataRefs, embeds []string
 	supersedes, metadata, period           string
-	noAnchors                              bool
+	noAnchors, isDated                     bool
 }
 
 func (f *draftFlags) register(cmd *cobra.Command) {
@@ -68,10 +68,12 @@ func (f *draftFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.dataRefs, "data-ref", nil, "where data is: a `URI`, a JSON object or @FILE (repeatable)")
 	flags.StringArrayVar(&f.embeds, "embed", nil, "a `FILE` of at most 64 KB to carry in the record (repeatable)")
 	flags.StringVar(&f.period, "data-period", "", "the time that the data covers: `START/END`")
+	flags.BoolVar(&f.isDated, "dated", false, "sign the present time as the data period, for a policy with a maximum age")
 	flags.Var(cmdline.Time(&d.ExpiresAt), "expires-at", "when the record stops being current")
 	f.set, flags.SortFlags, cmd.Flags().SortFlags = flags, false, false
 	cmd.Flags().AddFlagSet(flags)
 	cmd.MarkFlagsMutuallyExclusive("anchor", "no-anchors")
+	cmd.MarkFlagsMutuallyExclusive("data-period", "dated")
 	_ = cmd.RegisterFlagCompletionFunc("visibility", cobra.FixedCompletions([]string{"public", "restricted", "private"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -246,6 +248,9 @@ func readData(stdio *console.Console, f *draftFlags, draft *acdp.Draft) (err err
 		if draft.Metadata, err = readJSONFlag(stdio, "metadata", f.metadata); err != nil {
 			return err
 		}
+	}
+	if now := time.Now(); f.isDated {
+		draft.DataPeriod = acdp.Period{Start: now, End: now}
 	}
 	if f.period != "" {
 		start, end, _ := strings.Cut(f.period, "/")

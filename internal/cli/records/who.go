@@ -1,6 +1,7 @@
 package records
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,6 +23,7 @@ type whoFlags struct {
 	threshold  int
 	registries []string
 	all        bool
+	policyPath string
 }
 
 // WhoCommand returns kedge who.
@@ -36,24 +38,25 @@ current and stands: not superseded, expired, retracted, or signed with a revoked
 The exit code is 0 if enough distinct signers have a record that counts, 1 if not, and 3
 if a registry was out of reach and might have changed that. Anyone can anchor anything,
 and an anchor says "about", not "approved": a gate needs --signer and --type.
+For several requirements, or for vetoes, write them in a --policy file.
 
 ` + artifactHelp,
 		Example: `  kedge who release.tar.gz
   kedge who kedge.mcp-tool=tool.json --also https://registry.example.com
-  kedge who release.tar.gz --type acme:approval --signer A --signer B --signer C --threshold 2`,
+  kedge who release.tar.gz --type acme:approval --signer A --signer B --signer C --threshold 2
+  kedge who dist --policy release-policy.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if flags.policyPath != "" {
+				return runPolicy(cmd, stdio, conn, flags, args[0])
+			}
 			policy, err := flags.policy(cmd.Flags().Changed("threshold"))
 			if err != nil {
 				return err
 			}
-			artifact, err := readArtifact(cmd.Context(), stdio, args[0])
-			if errors.Is(err, anchor.ErrCannotVerify) {
-				return exit.Undecided.Because(err)
-			} else if err != nil {
+			if policy.Artifacts, err = readGateArtifact(cmd.Context(), stdio, args[0]); err != nil {
 				return err
 			}
-			policy.Artifacts = []anchor.Digest{artifact}
 			decider, err := conn.DeciderAcross(flags.registries)
 			if err != nil {
 				return err
@@ -66,7 +69,16 @@ and an anchor says "about", not "approved": a gate needs --signer and --type.
 	cmd.Flags().IntVar(&flags.threshold, "threshold", 1, "demand `N` distinct signers of those listed")
 	cmd.Flags().StringArrayVar(&flags.registries, "also", nil, "ask the registry at this `URL` as well as --registry (repeatable)")
 	cmd.Flags().BoolVar(&flags.all, "all", false, "list every record, where more than 50 are otherwise summarised")
+	cmd.Flags().StringVar(&flags.policyPath, "policy", "", "demand what this policy `FILE` says")
 	return cmd
+}
+
+func readGateArtifact(ctx context.Context, stdio *console.Console, argument string) ([]anchor.Digest, error) {
+	artifact, err := readArtifact(ctx, stdio, argument)
+	if errors.Is(err, anchor.ErrCannotVerify) {
+		return nil, exit.Undecided.Because(err)
+	}
+	return []anchor.Digest{artifact}, err
 }
 
 func (f *whoFlags) policy(hasThreshold bool) (trust.Policy, error) {
