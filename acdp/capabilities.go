@@ -9,8 +9,10 @@ import (
 
 // The profiles that a registry can advertise.
 const (
+	ProfileChanges      = "acdp-registry-changes"
 	ProfileCore         = "acdp-registry-core"
 	ProfileDiscovery    = "acdp-registry-discovery"
+	ProfileEvents       = "acdp-registry-events"
 	ProfileHeadReceipts = "acdp-registry-head-receipts"
 	ProfileLifecycle    = "acdp-registry-lifecycle"
 	ProfileLog          = "acdp-registry-transparency-log"

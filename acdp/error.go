@@ -70,6 +70,8 @@ type Error struct {
 	Message string
 	// Reason refines Code.
 	Reason string
+	// Field names the member of a subscription that is refused.
+	Field string
 	// RetryAfter is how long a caller should wait before it tries again.
 	RetryAfter time.Duration
 	// Remote marks a registry's answer, which is no verdict on a record.
@@ -141,8 +143,8 @@ func (e *Error) HTTPStatus() int {
 // MarshalJSON returns the error envelope of RFC-ACDP-0007 §4, without Cause.
 func (e *Error) MarshalJSON() ([]byte, error) {
 	members := object{"code": e.Code, "message": e.Message}
-	if e.Reason != "" {
-		members["details"] = object{"reason": e.Reason}
+	if e.Reason != "" || e.Field != "" {
+		members["details"] = withExtra(nil, object{"reason": e.Reason, "field": e.Field})
 	}
 	return canon.Marshal(object{"error": members})
 }

@@ -38,16 +38,16 @@ func (v *violation) within(step string) *violation {
 
 // check returns the first violation in value as a SchemaViolation.
 func (s shape) check(value canon.Value) error {
-	found := s(value)
-	if found == nil {
-		return nil
+	if found := s(value); found != nil {
+		return found.error()
 	}
-	if found.path == "" {
-		found.path = "the document"
-	}
-	err := Errorf(cmp.Or(found.code, SchemaViolation), "%s %s", found.path, found.rule)
-	if found.unknownName != "" {
-		err.Cause = fmt.Errorf("%.100q", found.unknownName)
+	return nil
+}
+
+func (v *violation) error() *Error {
+	err := Errorf(cmp.Or(v.code, SchemaViolation), "%s %s", cmp.Or(v.path, "the document"), v.rule)
+	if v.unknownName != "" {
+		err.Cause = fmt.Errorf("%.100q", v.unknownName)
 	}
 	return err
 }

@@ -277,6 +277,76 @@ paths:
         "400": {$ref: "#/components/responses/Error"}
         default: {$ref: "#/components/responses/AnyError"}
 
+  /changes:
+    get:
+      operationId: listChanges
+      summary: The retractions, republications, supersessions and key revocations that the reader may see, oldest first.
+      description: See recall.md. Only has_more says whether the page is the last.
+      parameters:
+        - {name: since, in: query, description: "A next_cursor, or head for the present. Without it the feed begins at its oldest entry.", schema: {type: string}}
+        - {name: limit, in: query, description: More than 1000 counts as 1000., schema: {type: integer, minimum: 1, default: 100}}
+        - {name: ctx_id, in: query, schema: {type: array, items: {$ref: "#/components/schemas/ID"}}}
+        - {name: lineage_id, in: query, schema: {type: array, items: {$ref: "#/components/schemas/LineageID"}}}
+        - {name: agent_id, in: query, schema: {$ref: "#/components/schemas/DIDs"}}
+        - {name: kind, in: query, schema: {type: array, items: {$ref: "#/components/schemas/ChangeKind"}}}
+        - {name: lineage_bucket, in: query, schema: {$ref: "#/components/schemas/Buckets"}}
+        - {name: agent_bucket, in: query, schema: {$ref: "#/components/schemas/Buckets"}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/acdp+json:
+              schema:
+                type: object
+                required: [changes, next_cursor, has_more]
+                additionalProperties: false
+                properties:
+                  changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+                  next_cursor: {type: string}
+                  has_more: {type: boolean}
+        "400": {$ref: "#/components/responses/Error", description: "schema_violation, invalid_cursor or cursor_expired."}
+        default: {$ref: "#/components/responses/AnyError"}
+
+  /subscriptions:
+    post:
+      operationId: subscribe
+      summary: Have a hint sent to a URL when the feed has new entries that fit a filter.
+      security: [{login: []}]
+      requestBody:
+        required: true
+        content:
+          application/acdp+json: {schema: {$ref: "#/components/schemas/Subscription"}}
+      responses:
+        "201":
+          description: The subscription, with the secret that is never shown again.
+          content:
+            application/acdp+json: {schema: {$ref: "#/components/schemas/Subscription", required: [subscription_id, created_at, status, secret]}}
+        "400": {$ref: "#/components/responses/Error", description: details.field names what is refused.}
+        default: {$ref: "#/components/responses/AnyError"}
+
+  /subscriptions/{subscription_id}:
+    parameters:
+      - {name: subscription_id, in: path, required: true, schema: {type: string, format: uuid}}
+    get:
+      operationId: getSubscription
+      summary: A subscription of the DID that has logged in.
+      security: [{login: []}]
+      responses:
+        "200":
+          description: The subscription.
+          content:
+            application/acdp+json: {schema: {$ref: "#/components/schemas/Subscription", required: [subscription_id, created_at, status], not: {required: [secret]}}}
+        "404": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+    delete:
+      operationId: unsubscribe
+      summary: End a subscription.
+      security: [{login: []}]
+      responses:
+        "204": {description: It is gone.}
+        "404": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
   /log/checkpoint:
     get:
       operationId: getCheckpoint
@@ -747,6 +817,44 @@ components:
           additionalProperties: {type: array, items: {$ref: "#/components/schemas/Envelope"}}
         tree_size: {type: integer, minimum: 0, description: "That of every log_inclusion, or 0 if there is none."}
         log_consistency: {$ref: "#/components/schemas/Consistency"}
+    ChangeKind: {enum: [lifecycle, superseded, key_revocation]}
+    Buckets: {type: array, items: {type: string, pattern: "^[0-9a-f]{1,16}$"}}
+    Change:
+      type: object
+      required: [change_version, seq, kind, ctx_id, lineage_id, agent_id, recorded_at]
+      oneOf: [{required: [event, event_receipt]}, {required: [registry_receipt]}]
+      additionalProperties: false
+      properties:
+        change_version: {const: acdp-change/1}
+        seq: {type: integer, minimum: 1}
+        kind: {$ref: "#/components/schemas/ChangeKind"}
+        ctx_id: {$ref: "#/components/schemas/ID"}
+        lineage_id: {$ref: "#/components/schemas/LineageID"}
+        agent_id: {$ref: "#/components/schemas/DID"}
+        recorded_at: {$ref: "#/components/schemas/Time"}
+        event: {$ref: "#/components/schemas/Event"}
+        event_receipt: {$ref: "#/components/schemas/EventReceipt"}
+        superseded_by: {$ref: "#/components/schemas/ID"}
+        registry_receipt: {$ref: "#/components/schemas/Receipt"}
+    Subscription:
+      type: object
+      required: [filter, callback_url]
+      additionalProperties: false
+      properties:
+        filter:
+          type: object
+          minProperties: 1
+          additionalProperties: false
+          properties:
+            ctx_id: {type: array, items: {$ref: "#/components/schemas/ID"}}
+            lineage_id: {type: array, items: {$ref: "#/components/schemas/LineageID"}}
+            agent_id: {$ref: "#/components/schemas/DIDs"}
+            kind: {type: array, items: {$ref: "#/components/schemas/ChangeKind"}}
+        callback_url: {type: string, pattern: "^https://", maxLength: 2048}
+        subscription_id: {type: string, format: uuid, readOnly: true}
+        created_at: {$ref: "#/components/schemas/Time", readOnly: true}
+        status: {enum: [active, disabled], readOnly: true}
+        secret: {type: string, readOnly: true}
     Checkpoint:
       type: object
       required: [checkpoint_version, log_id, tree_size, root_hash, timestamp, signature]
@@ -832,6 +940,11 @@ components:
             max_embedded_bytes: {type: integer}
             idempotency_key_ttl_seconds: {type: integer}
             max_publish_per_minute: {type: integer}
+            change_retention_seconds: {type: integer}
+            max_change_filters: {type: integer}
+            max_changes_page: {type: integer}
+            max_change_bucket_length: {type: integer}
+            max_subscriptions_per_requester: {type: integer}
     Error:
       type: object
       required: [error]
@@ -844,4 +957,4 @@ components:
           properties:
             code: {type: string, examples: [schema_violation, not_found, rate_limited]}
             message: {type: string}
-            details: {type: object, properties: {reason: {type: string}}}
+            details: {type: object, properties: {reason: {type: string}, field: {type: string}}}

@@ -15,6 +15,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/registry/node"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
 
 // The defaults of a Config.
@@ -60,6 +61,9 @@ type Config struct {
 
 	// Network says how to reach the documents of did:web producers and readers.
 	Network client.Network
+	// CallbackHosts (HOST or HOST:PORT) may receive subscribers' hints although their
+	// addresses are private. The Routes and AllowedHosts of Network do not count for that.
+	CallbackHosts []string
 	// Log gets the registry's own failures, never a request's content. By default it is slog's.
 	Log *slog.Logger
 	// LogRequests adds a line for each request.
@@ -87,7 +91,8 @@ func (c Config) settle(at store.Location) (node.Config, error) {
 			Access: c.access(), RequireLogin: c.RequireLogin,
 			PublishRate: cmp.Or(c.PublishRate, DefaultPublishRate), ReadRate: cmp.Or(c.ReadRate, DefaultReadRate),
 		},
-		HTTP: server.Options{TrustedProxies: c.TrustedProxies, Log: c.Log, LogRequests: c.LogRequests},
+		Callbacks: safehttp.Config{AllowedHosts: c.CallbackHosts, RootCAs: c.Network.RootCAs, LookupIP: c.Network.LookupIP, Dial: c.Network.Dial},
+		HTTP:      server.Options{TrustedProxies: c.TrustedProxies, Log: c.Log, LogRequests: c.LogRequests},
 	}
 	if c.Metrics {
 		settings.HTTP.Metrics = server.NewMetrics()

@@ -5,17 +5,23 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/format/bulk"
+	"github.com/kedge-acdp/kedge/internal/registry/feed"
 )
 
 // Capabilities returns the document for /.well-known/acdp.json.
 func (r *Registry) Capabilities() []byte { return r.policy.Load().capabilities }
 
 func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
-	// Read rates are left out: consumers before ACDP 0.5.0 refuse limits that they do not know.
 	limits := object{
 		"max_payload_bytes":           acdp.MaxRequestBytes,
 		"max_embedded_bytes":          acdp.MaxEmbeddedBytes,
 		"idempotency_key_ttl_seconds": idempotencyLifetime.Seconds(),
+
+		"change_retention_seconds":        feed.Retention.Seconds(),
+		"max_change_filters":              feed.MaxFilterValues,
+		"max_changes_page":                feed.MaxPage,
+		"max_change_bucket_length":        acdp.MaxBucketLength,
+		"max_subscriptions_per_requester": feed.MaxSubscriptions,
 	}
 	if r.publishRate > 0 {
 		limits["max_publish_per_minute"] = r.publishRate
@@ -40,7 +46,7 @@ func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 		"limits":                         limits,
 		"profiles": []string{
 			acdp.ProfileCore, acdp.ProfileDiscovery, acdp.ProfileReceipts,
-			acdp.ProfileHeadReceipts, acdp.ProfileLog, acdp.ProfileLifecycle,
+			acdp.ProfileHeadReceipts, acdp.ProfileLog, acdp.ProfileLifecycle, acdp.ProfileChanges, acdp.ProfileEvents,
 		},
 	})
 	if err != nil {

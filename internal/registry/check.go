@@ -11,6 +11,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/registry/feed"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -47,7 +48,8 @@ type Problem struct {
 }
 
 // Check recomputes all that a store holds from its signed documents, and verifies
-// those. Nodes may go on using the store. It keeps two bits for each record.
+// those. Nodes may go on using the store. It keeps two bits for each record, and a
+// few words for each that has a change.
 //
 // An error means that the check did not finish; the findings so far come with it.
 func Check(ctx context.Context, db *store.Store, options CheckOptions) (*Findings, error) {
@@ -68,13 +70,14 @@ type checker struct {
 	next                 int64   // the Seq that should come next
 	treeIsLost           bool    // after a gap or a wrong leaf, every later subtree would be reported
 	marked, hasSuccessor big.Int // a bit for each record
+	changes              *feed.Checker
 
 	mu       sync.Mutex
 	findings *Findings
 }
 
 func newChecker(db *store.Store, progress Progress) *checker {
-	return &checker{db: db, progress: progress, findings: &Findings{Problems: []Problem{}, Unchecked: map[string]int{}}}
+	return &checker{db: db, progress: progress, changes: feed.NewChecker(), findings: &Findings{Problems: []Problem{}, Unchecked: map[string]int{}}}
 }
 
 func (c *checker) authority() string { return c.snapshot.Identity.Authority }
@@ -140,7 +143,10 @@ func (c *checker) run(ctx context.Context, resolver did.Resolver) error {
 	if indexErr == nil {
 		err = c.checkIndex(ctx, wanted, posted)
 	}
-	return errors.Join(err, c.noteDamage(c.checkEnd(ctx)))
+	if err = errors.Join(err, c.noteDamage(c.checkEnd(ctx))); err != nil || c.findings.ProblemCount > 0 {
+		return err // The feed follows from the records, and would repeat each of their problems.
+	}
+	return c.changes.Compare(ctx, c.snapshot.Feed(), c.problem)
 }
 
 // checkKeys returns the registry's own DID document, or nil. It has the dropped keys
@@ -172,6 +178,9 @@ func (c *checker) checkEntries(ctx context.Context, wanted *postingSums) error {
 			e.fault("it is outside the log, which has %d entries", size)
 		} else {
 			c.place(e)
+			if e.derived != nil && !e.Withheld {
+				c.changes.Expect(e.derived.body, e.Seq, len(e.Events))
+			}
 			for term := range e.indexedTerms().All() {
 				wanted.add(term, e.Seq)
 			}

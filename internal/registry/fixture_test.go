@@ -69,6 +69,10 @@ func expectFixture(t *testing.T, folder string, at store.Location) {
 	if revoked := must(n.Store.Revoked(t.Context(), store.Signer{Fingerprint: stolen.PublicKey().Fingerprint(), DID: webProducer})); revoked == nil {
 		t.Error("the revoked key is not shut out")
 	}
+	// The world's clock stood still, so its changes are in the order of the log.
+	if got := kindsOf(n.feed("", "")); got != "superseded retracted retracted republished retracted key_revocation" {
+		t.Errorf("the past changes are %s", got)
+	}
 	found, _ := n.searchAll("", "/contexts/search?q=brought")
 	if n.withhold(found[0]); at.URL == "" && filesWith(at, "brought back") != nil {
 		t.Error("a withheld record is still in the files")

@@ -147,17 +147,18 @@ func (s selfResolver) Refresh(ctx context.Context, id string) (*did.Document, er
 // secrets are the symmetric keys that all nodes derive from the store's secret.
 type secrets struct {
 	tokens  []byte
+	hints   []byte
 	nonces  cipher.AEAD
 	cursors cipher.AEAD
 	terms   termHasher
 }
 
 func deriveSecrets(root []byte) (s secrets, err error) {
-	keys, err := hkdf.Key(sha256.New, root, nil, "kedge registry secrets", 3*32+len(s.terms))
+	keys, err := hkdf.Key(sha256.New, root, nil, "kedge registry secrets", 4*32+len(s.terms))
 	if err != nil {
 		return s, err
 	}
-	s.tokens, s.terms = keys[:32], termHasher(keys[96:])
+	s.tokens, s.terms, s.hints = keys[:32], termHasher(keys[96:112]), keys[112:]
 	if s.nonces, err = chacha20poly1305.NewX(keys[32:64]); err != nil {
 		return s, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/registry/feed"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -32,7 +33,7 @@ func (r *Registry) AppendEvent(ctx context.Context, submission EventSubmission) 
 	if err := r.spendAddressWrite(submission.Source); err != nil {
 		return nil, err
 	}
-	event, err := r.admitEvent(ctx, submission)
+	event, body, err := r.admitEvent(ctx, submission)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,9 @@ func (r *Registry) AppendEvent(ctx context.Context, submission EventSubmission) 
 		}
 		before := stored.EventCount
 		err = r.applyEvent(ctx, b.tx, &stored.Row, event, submission.Kind == acdp.Retraction)
-		isRetry = stored.EventCount == before
+		if isRetry = stored.EventCount == before; !isRetry {
+			b.changes = append(b.changes, feed.OfEvent(body, stored.Seq, before))
+		}
 		return err
 	}})
 	if err != nil {
@@ -67,20 +70,20 @@ func (r *Registry) AppendEvent(ctx context.Context, submission EventSubmission) 
 	return r.envelope(ctx, stored, r.now())
 }
 
-func (r *Registry) admitEvent(ctx context.Context, submission EventSubmission) (*acdp.EventRequest, error) {
+func (r *Registry) admitEvent(ctx context.Context, submission EventSubmission) (*acdp.EventRequest, *acdp.Unverified, error) {
 	stored, err := r.load(ctx, submission.ID)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	body, err := parseStored(stored.Body)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	event, err := r.verifier.AdmitEvent(did.WithOperation(ctx, time.Now()), submission.Request, submission.Kind, submission.ID, body.Agent())
 	if err != nil {
-		return nil, r.hide(submission.Reader, stored, err)
+		return nil, nil, r.hide(submission.Reader, stored, err)
 	}
-	return event, nil
+	return event, body, nil
 }
 
 // hide replaces a refusal that would tell a stranger that a record exists.

@@ -117,7 +117,7 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 		if err := predecessor.supersede(ctx, b.tx); err != nil {
 			return err
 		}
-		b.add(row.NewRecord)
+		b.add(row)
 		if record.IsRevocation() {
 			return r.applyRevocation(ctx, b.tx, record)
 		}

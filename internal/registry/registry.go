@@ -22,6 +22,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/issuer"
+	"github.com/kedge-acdp/kedge/internal/registry/feed"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -30,12 +31,12 @@ const Anonymous = ""
 
 // Store is what a registry needs of a *store.Store.
 type Store interface {
+	feed.Store
+
 	Claim(ctx context.Context, proposed store.Identity) (store.Identity, error)
-	Update(ctx context.Context, change func(*store.Tx) error) error
 	Scrub(ctx context.Context) error
 	SpendNonce(ctx context.Context, nonce string, expires, now time.Time) (bool, error)
 
-	Head(ctx context.Context) (store.Head, error)
 	Keys(ctx context.Context) ([]store.Key, error)
 	Tree(ctx context.Context) tlog.HashReader
 	Token(ctx context.Context, hash []byte) (store.Token, error)
@@ -44,12 +45,11 @@ type Store interface {
 	RevocationsListed(ctx context.Context) (bool, error)
 
 	ByID(ctx context.Context, id []byte) (*store.Record, error)
-	BySeqs(ctx context.Context, seqs []int64, maxBytes int) ([]store.Record, error)
+	Indexed(ctx context.Context, id []byte) (readers string, terms store.Terms, err error)
 	ByIdempotency(ctx context.Context, keys [][]byte, after int64) (map[string]int64, error)
 	Withdrawn(ctx context.Context, contentHashes []string) (map[string]bool, error)
 	Copies(ctx context.Context, contentHash string, onlyChanged bool, from int64, limit int) ([]store.Row, error)
 	EachReceipt(ctx context.Context, start, end int64, visit func(store.Record)) error
-	Events(ctx context.Context, row store.Row) ([]store.Event, error)
 	Find(ctx context.Context, q store.Query) (store.Found, error)
 	All(ctx context.Context, term store.Term) ([]store.Row, error)
 }
@@ -64,14 +64,16 @@ type Config struct {
 
 	// Resolver finds did:web documents. Without one only did:key works.
 	Resolver did.Resolver
-	Access   Access
+	// Callbacks delivers hints. A registry that takes subscriptions needs it.
+	Callbacks feed.Callbacks
+	Access    Access
 	// RequireLogin hides public records, too, from all but the readers that Access admits.
 	RequireLogin bool
 	// PublishRate and ReadRate are requests per minute. Zero means no limit.
 	PublishRate, ReadRate int
 
 	// BatchSize is the most writes in one commit, QueueSize the most that wait for
-	// one, and ScanBudget the most rows that a page of a search examines. Zero
+	// one, and ScanBudget the most rows that a page of a search or of the feed examines. Zero
 	// means the default.
 	BatchSize, QueueSize, ScanBudget int
 	// Now is the clock, by default time.Now.
@@ -111,6 +113,7 @@ type Registry struct {
 	secrets   secrets
 	budgets   *budgets
 	sequencer *sequencer
+	feed      *feed.Feed
 
 	scrubs         singleflight.Group
 	guard          logGuard
@@ -143,6 +146,9 @@ func New(ctx context.Context, config Config) (*Registry, error) {
 		return nil, err
 	}
 	if err := r.listRevocations(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.startFeed(ctx, config.Callbacks); err != nil {
 		return nil, err
 	}
 	r.verifier = &acdp.Verifier{Resolver: newSelfResolver(r, config.Resolver), Now: r.now}

@@ -23,6 +23,7 @@ type world struct {
 	agents  []*did.Signer
 	groups  map[string][]string
 	records []*modelRecord
+	changes []modelChange
 }
 
 type modelRecord struct {
@@ -32,6 +33,7 @@ type modelRecord struct {
 	version                         int
 	createdAt                       time.Time
 	contentHash                     string
+	lineage                         acdp.LineageID
 	superseded, retracted, withheld bool
 }
 
@@ -86,7 +88,7 @@ func (w *world) someDraft() acdp.Draft {
 func (w *world) publish(record *modelRecord, draft acdp.Draft) {
 	request := signed(record.agent, draft)
 	record.id, record.contentHash = w.copyOf(request), contentHashOf(request)
-	w.records = append(w.records, record)
+	record.lineage, w.records = cmp.Or(record.lineage, record.id.Lineage()), append(w.records, record)
 }
 
 func (w *world) publishOne() {
@@ -96,6 +98,7 @@ func (w *world) publishOne() {
 		if previous := pick(w, w.records...); !previous.superseded {
 			previous.superseded, record.agent, record.version = true, previous.agent, previous.version+1
 			draft = withMembers(draft, object{"supersedes": string(previous.id), "version": record.version})
+			record.lineage, w.changes = previous.lineage, append(w.changes, modelChange{"superseded", previous, record})
 		}
 	}
 	w.publish(record, draft)
@@ -105,7 +108,7 @@ func (w *world) publishOne() {
 	} else if !other.withheld && w.oneIn(5) {
 		kind := map[bool]acdp.EventType{false: acdp.Retraction, true: acdp.Republication}[other.retracted]
 		expect(w.t, w.act(other.agent, other.id, kind), 200, "")
-		other.retracted = !other.retracted
+		other.retracted, w.changes = !other.retracted, append(w.changes, modelChange{string(kind), other, other})
 	}
 	w.clock.Advance(time.Minute)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/registry/feed"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 )
 
@@ -36,16 +37,18 @@ type write struct {
 type batch struct {
 	tx      *store.Tx
 	records []*store.NewRecord
+	changes []store.Change
 	// used maps idempotency keys to the records that hold them, in the store or in records.
 	used map[string]int64
 	bars bars
 }
 
-func (b *batch) add(record *store.NewRecord) {
-	if record.Idempotency != nil {
-		b.used[string(record.Idempotency)] = b.tx.Head.TreeSize + int64(len(b.records))
+func (b *batch) add(row *derivedRow) {
+	seq := b.tx.Head.TreeSize + int64(len(b.records))
+	if row.Idempotency != nil {
+		b.used[string(row.Idempotency)] = seq
 	}
-	b.records = append(b.records, record)
+	b.records, b.changes = append(b.records, row.NewRecord), append(b.changes, feed.OfRecord(row.body, seq)...)
 }
 
 // The sequencer commits the writes that gathered during the last commit in one
@@ -131,6 +134,9 @@ func (s *sequencer) commit(writes []*write) {
 			}
 		}
 		size = tx.Head.TreeSize + int64(len(b.records))
+		if err := tx.AppendChanges(ctx, b.changes); err != nil {
+			return err
+		}
 		return tx.Append(ctx, b.records)
 	})
 	if err == nil {

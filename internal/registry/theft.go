@@ -76,6 +76,12 @@ func (r *Registry) DropKey(ctx context.Context, theft Theft) (*Recovery, error) 
 		return nil, err
 	}
 	return &c.result, c.update(ctx, func(tx *store.Tx) error {
+		// The feed's entries have other signatures now, and none may change under a cursor.
+		if !c.key.Dropped {
+			if err := tx.ExpirePositions(ctx); err != nil {
+				return err
+			}
+		}
 		return errors.Join(c.liftDisowned(ctx, tx), c.mark(ctx, tx, true))
 	})
 }

@@ -50,7 +50,7 @@ func (w *world) expectShutOut(n node, token string) {
 		search, _ := w.someSearch()
 		for _, path := range []string{
 			search, testregistry.Path(r.id), testregistry.Path(r.id) + "/body", "/copies/" + r.contentHash,
-			"/lineages/" + string(r.id.Lineage()), "/log/proof?ctx_id=" + string(r.id), "/log/entries?start=0&end=9", "/bulk/search",
+			"/lineages/" + string(r.id.Lineage()), "/log/proof?ctx_id=" + string(r.id), "/log/entries?start=0&end=9", "/changes", "/bulk/search",
 		} {
 			expect(w.t, n.Read(w.t, token, path), 403, acdp.NotAuthorized)
 		}

@@ -137,12 +137,19 @@ func (c *Client) CloseIdleConnections() {
 	c.guarded.CloseIdleConnections()
 }
 
-func (c *Client) choose(address *url.URL) (*http.Client, *url.URL, error) {
+func checkHTTPS(address *url.URL) error {
 	switch {
 	case address.Scheme != "https" || address.Hostname() == "":
-		return nil, nil, refuse("only https:// addresses are fetched")
+		return refuse("only https:// addresses are fetched")
 	case address.User != nil:
-		return nil, nil, errCredentials
+		return errCredentials
+	}
+	return nil
+}
+
+func (c *Client) choose(address *url.URL) (*http.Client, *url.URL, error) {
+	if err := checkHTTPS(address); err != nil {
+		return nil, nil, err
 	}
 	route, routed := c.routes[Authority(address.Host)]
 	if !routed {

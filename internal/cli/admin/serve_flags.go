@@ -37,6 +37,7 @@ type serveFlags struct {
 	tokenHolders          []string
 	readers               []string
 	groups                []string
+	callbackHosts         []string
 	metricsListen         string
 	logRequests           bool
 	open                  bool
@@ -63,6 +64,7 @@ func (f *serveFlags) flagSet() *pflag.FlagSet {
 	flags.StringSliceVar(&f.readers, "allow-reader", nil, "with --require-login, also admit this `DID`, or the members of this group (repeatable)")
 	flags.StringSliceVar(&f.groups, "group", nil, "let a DID read what has a group's DID in its audience: `GROUP=MEMBER` (repeatable)")
 	flags.StringSliceVar(&f.tokenHolders, "token-holder", nil, "let this `DID` have static tokens (repeatable)")
+	flags.StringSliceVar(&f.callbackHosts, "allow-callback-host", nil, "send subscribers' hints to this `HOST` although its address is private (repeatable)")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve /metrics, /healthz and /readyz over plain HTTP at this `ADDRESS`")
 	flags.BoolVar(&f.logRequests, "log-requests", false, "log each request's route, status, duration and client address")
 	flags.IntVar(&f.publishRate, "publish-rate", 0,
@@ -104,7 +106,7 @@ func (f *serveFlags) plan() (plan servePlan, err error) {
 func (f *serveFlags) config(isExposed bool) (config registry.Config, err error) {
 	config = registry.Config{
 		Authority: f.authority, RotateKey: f.rotateKey, LogRequests: f.logRequests, Metrics: f.metricsListen != "",
-		Producers: f.producers, AnyoneMayPublish: len(f.producers) == 0, TokenHolders: f.tokenHolders,
+		Producers: f.producers, AnyoneMayPublish: len(f.producers) == 0, TokenHolders: f.tokenHolders, CallbackHosts: f.callbackHosts,
 		RequireLogin: f.requireLogin, Readers: f.readers, AnyoneMayLogIn: f.open,
 		PublishRate: f.publishRate, ReadRate: f.readRate,
 	}

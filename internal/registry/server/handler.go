@@ -97,16 +97,15 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 	h.routeRead("/log/checkpoint", h.checkpoint)
 	h.routeRead("/log/proof", h.proof)
 	h.routeRead("/log/entries", h.entries)
+	h.routeFeed()
 	h.routeBulkReads()
 
 	for pattern, serve := range explorer.Routes(reg) {
 		h.route(http.MethodGet, pattern, func(w http.ResponseWriter, r *http.Request) error { return serve(w, r, h.source(r)) })
 	}
 
-	for _, optional := range []string{"/changes", "/key-attestations", "/subscriptions"} {
-		h.refuse(optional, errNotImplemented)
-		h.refuse(optional+"/", errNotImplemented)
-	}
+	h.refuse("/key-attestations", errNotImplemented)
+	h.refuse("/key-attestations/", errNotImplemented)
 	h.refuse("/", errNoRoute)
 	return h
 }
@@ -129,12 +128,16 @@ func (h *Handler) routeUnlimited(method, pattern string, serve endpoint) {
 func (h *Handler) only(method string, serve endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet) {
-			w.Header().Set("Allow", method)
-			writeRefusal(w, http.StatusMethodNotAllowed, acdp.Errorf(acdp.SchemaViolation, "this endpoint takes %s", method))
+			refuseMethod(w, method)
 		} else if err := serve(w, r); err != nil {
 			h.writeError(w, r, err)
 		}
 	})
+}
+
+func refuseMethod(w http.ResponseWriter, allowed string) {
+	w.Header().Set("Allow", allowed)
+	writeRefusal(w, http.StatusMethodNotAllowed, acdp.Errorf(acdp.SchemaViolation, "this endpoint takes %s", allowed))
 }
 
 func (h *Handler) routeRead(pattern string, serve readEndpoint) {

@@ -49,9 +49,10 @@ func TestEveryFailureHasTheEnvelope(t *testing.T) {
 		{"DELETE", record, 405, acdp.SchemaViolation},
 		{"POST", "/contexts", 415, acdp.UnsupportedMediaType},
 		{"POST", record + "/retract", 415, acdp.UnsupportedMediaType},
-		{"GET", "/changes?since=1", 501, acdp.NotImplemented},
+		{"GET", "/changes?since=1", 400, acdp.InvalidCursor},
 		{"POST", "/key-attestations", 501, acdp.NotImplemented},
-		{"DELETE", "/subscriptions/1", 501, acdp.NotImplemented},
+		{"DELETE", "/subscriptions/1", 403, acdp.NotAuthorized},
+		{"PUT", "/subscriptions/1", 405, acdp.SchemaViolation},
 	} {
 		t.Run(test.method+test.path, func(t *testing.T) {
 			expectRefusal(t, reg.Do(t, test.method, test.path, nil), test.status, test.code)

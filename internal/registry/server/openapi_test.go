@@ -52,7 +52,7 @@ func readDescription(t *testing.T) *description {
 	d.schemas.AssertFormat()
 	check(t, d.schemas.AddResource("openapi", d.document))
 	for path := range d.at("paths") {
-		for _, method := range []string{"get", "post"} {
+		for _, method := range []string{"get", "post", "delete"} {
 			if place := []string{"paths", path, method}; d.at(place...) != nil {
 				name := strings.ToUpper(method) + " " + pathVariable.ReplaceAllString(path, "{}")
 				d.operations[name] = place
@@ -178,6 +178,7 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 	d, author, stranger := readDescription(t), testregistry.NewSigner(t), testregistry.NewSigner(t)
 	reg := testregistry.Start(t, testregistry.Options{
 		WrapHandler: d.watch, TokenHolders: []string{author.DID()}, Producers: []string{author.DID()}, PublishRate: 1000,
+		Callbacks: testregistry.NewReceiver(t).Network(),
 	})
 	post := func(path string, body []byte, headers ...string) canon.Value {
 		return reg.Do(t, http.MethodPost, path, body, headers...).JSON
@@ -246,6 +247,21 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 	keyUsers := "/keys/" + author.PublicKey().Fingerprint() + "/users?cursor=&since=" + early
 	reg.Read(t, reg.LogIn(t, reg.Operator), keyUsers)
 	reg.Read(t, "", keyUsers)
+	hiddenNext, err := canon.From(map[string]any{"supersedes": string(hidden), "version": 2})
+	check(t, err)
+	reg.Publish(t, author, acdp.Draft{Title: "Next", Base: hiddenNext})
+	changes := acdp.ChangeQuery{Limit: 9, ChangeFilter: acdp.ChangeFilter{
+		IDs: []acdp.ID{id}, Lineages: []acdp.LineageID{id.Lineage()}, Agents: []string{author.DID()}, LineageBuckets: []string{"a"},
+		AgentBuckets: []string{"b"}, Kinds: []acdp.ChangeKind{acdp.LifecycleChange, acdp.SupersededChange},
+	}}
+	for _, query := range []string{changes.Encode(), "since=head", "since=1"} {
+		reg.Do(t, http.MethodGet, "/changes?"+query, nil, "Authorization", login, "Accept-Encoding", "identity")
+	}
+	post("/subscriptions", []byte("{}"), "Authorization", login)
+	subscription := post("/subscriptions", []byte(`{"filter":{"kind":["key_revocation"]},"callback_url":"https://example.com"}`), "Authorization", login)
+	for _, method := range []string{http.MethodGet, http.MethodDelete, http.MethodGet, http.MethodDelete} {
+		reg.Do(t, method, "/subscriptions/"+subscription.Get("subscription_id").Text(), nil, "Authorization", login)
+	}
 	noLineage := "/lineages/lin:" + hashOf("none")
 	for _, path := range []string{
 		testregistry.Path(id), testregistry.Path(id) + "/body", testregistry.Path(hidden), testregistry.Path(hidden) + "/body",

@@ -42,13 +42,16 @@ func (r reader) Revoked(ctx context.Context, signers ...Signer) ([]Signer, error
 }
 
 // Revoke lists a key as revoked, for the signer's DID or for every DID, and deletes
-// the static tokens that it was used to get.
+// the static tokens and subscriptions that it was used to get.
 func (tx *Tx) Revoke(ctx context.Context, signer Signer, forEveryDID bool) error {
 	entry := signer.entry()
 	if forEveryDID {
 		entry = signer.Fingerprint
 	}
 	if _, err := tx.exec(ctx, insertRevoked, entry); err != nil {
+		return err
+	}
+	if _, err := tx.exec(ctx, deleteRevokedSubscriptions, signer.Fingerprint, signer.DID, forEveryDID); err != nil {
 		return err
 	}
 	_, err := tx.exec(ctx, deleteRevokedTokens, signer.Fingerprint, signer.DID, forEveryDID)

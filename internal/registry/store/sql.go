@@ -159,10 +159,11 @@ var readQueries = []query{
 	selectEvents, selectTreeHashes, selectPosted, selectDensity,
 	selectToken, selectTokens, selectLastParts,
 	selectCopies, selectChangedCopies, selectWithdrawn, selectRevoked, selectRevocationsListed,
+	selectFeedHead, selectMark, selectChanges, selectEvidence, selectIndexed, selectChangesListed, selectSubscription,
 }
 
-// scanQueries read the whole store.
-var scanQueries = []query{selectEntries, selectEntryRow, selectEntryDocuments, selectPostings}
+// scanQueries read a whole table.
+var scanQueries = []query{selectEntries, selectEntryRow, selectEntryDocuments, selectPostings, selectSubscriptions, selectDue}
 
 var writeQueries = []query{
 	insertIdentity, lockHead, updateTreeSize, updateSealed, insertKey, updateCurrentKey,
@@ -171,4 +172,6 @@ var writeQueries = []query{
 	insertRevoked, deleteRevokedTokens, updateRevocationsListed,
 	updateStolenKey, updateReceipt, updateEvent, deleteRevoked,
 	selectTerms, markWithheld, blankRow, replaceBody, deleteEvents,
+	updateChangesListed, updateMarks, blankChanges,
+	countSubscriptions, insertSubscription, deleteSubscription, updateDelivery, deleteRevokedSubscriptions,
 }

@@ -95,7 +95,7 @@ func (sqlite) expand(q query) string { return sqliteMacros.Replace(string(q)) }
 var sqlitePostings = table{"postings", []string{"rowid", "tokens"}}
 
 func (sqlite) ownQueries() []query {
-	return []query{sqliteInsert(recordsTable), sqliteInsert(bodiesTable), sqliteInsert(sqlitePostings)}
+	return []query{sqliteInsert(recordsTable), sqliteInsert(bodiesTable), sqliteInsert(sqlitePostings), sqliteInsert(changesTable)}
 }
 
 func sqliteInsert(into table) query {

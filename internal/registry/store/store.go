@@ -20,7 +20,7 @@ import (
 )
 
 // SchemaVersion is the number of the last migration.
-const SchemaVersion = 4
+const SchemaVersion = 5
 
 var (
 	// ErrNotFound reports that no row matches.

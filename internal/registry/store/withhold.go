@@ -17,7 +17,7 @@ const (
 )
 
 // Withhold replaces a record's body and terms, and deletes all else that its producer
-// chose: its events, its dates and its idempotency key. Its place in the log stays, and
+// chose: its events, its changes, its dates and its idempotency key. Its place in the log stays, and
 // so does whether it is superseded. The old bytes remain in the database's files until [Store.Scrub].
 func (tx *Tx) Withhold(ctx context.Context, seq int64, stub []byte, terms Terms) error {
 	var old Terms
@@ -37,6 +37,9 @@ func (tx *Tx) Withhold(ctx context.Context, seq int64, stub []byte, terms Terms)
 		return err
 	}
 	if _, err := tx.exec(ctx, deleteEvents, seq); err != nil {
+		return err
+	}
+	if _, err := tx.exec(ctx, blankChanges, seq); err != nil {
 		return err
 	}
 	return tx.MarkWithheld(ctx, seq)

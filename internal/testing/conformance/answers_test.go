@@ -103,7 +103,7 @@ func TestEveryEndpointFitsItsSchema(t *testing.T) {
 			t.Errorf("no schema covers %s", path)
 		}
 	}
-	for _, path := range []string{"/nowhere", "/changes", "/contexts", "/contexts/x", searchPath + "?limit=abc"} {
+	for _, path := range []string{"/nowhere", "/key-attestations", "/contexts", "/contexts/x", searchPath + "?limit=abc"} {
 		w.equal("a refusal of "+path, w.get(path).Code() != "", true)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/registry/node"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
 
 // Options describe a registry. The zero value is an open one, without rate
@@ -41,6 +42,7 @@ type Options struct {
 	RequireLogin            bool // without a list of any kind, it admits everyone
 	PublishRate, ReadRate   int
 	TrustedProxies          []netip.Prefix
+	Callbacks               safehttp.Config // as in node.Config
 
 	BatchSize, QueueSize, ScanBudget int
 	OnCommit                         func(registry.Commit)
@@ -76,7 +78,7 @@ func Start(t testing.TB, options Options) *Registry {
 		options.At.Dir = t.TempDir()
 	}
 	opened, err := node.Open(t.Context(), node.Config{
-		At: options.At, Rules: options.rules(), WrapStore: options.WrapStore,
+		At: options.At, Rules: options.rules(), WrapStore: options.WrapStore, Callbacks: options.Callbacks,
 		HTTP: server.Options{TrustedProxies: options.TrustedProxies, Log: slog.New(slog.NewTextHandler(t.Output(), nil))},
 	})
 	check(t, err)
