@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -48,6 +49,7 @@ func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 // A call is one request to a registry: a GET, or a POST of body.
 type call struct {
+	method          string // if it is neither
 	authority, path string
 	body            []byte
 	limit           int64
@@ -55,6 +57,7 @@ type call struct {
 	idempotencyKey  string
 	// unrepeatable is set where a second copy might take effect too.
 	unrepeatable bool
+	acceptsGzip  bool
 }
 
 type response struct {
@@ -144,11 +147,11 @@ func (c *Client) sendOnce(ctx context.Context, request call) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	answer, err := c.http.Do(httpRequest) //nolint:bodyclose // ReadBody closes it.
+	answer, err := c.http.Do(httpRequest) //nolint:bodyclose // readAnswer closes it.
 	if err != nil {
 		return response{}, transportError(request.authority, err)
 	}
-	body, err := safehttp.ReadBody(answer, request.limit)
+	body, err := request.readAnswer(answer)
 	if err != nil {
 		return response{}, transportError(request.authority, err)
 	}
@@ -189,7 +192,7 @@ func (r call) build(ctx context.Context) (*http.Request, error) {
 	if r.body != nil {
 		method = http.MethodPost
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "https://"+r.authority+r.path, bytes.NewReader(r.body))
+	request, err := http.NewRequestWithContext(ctx, cmp.Or(r.method, method), "https://"+r.authority+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
@@ -202,6 +205,9 @@ func (r call) build(ctx context.Context) (*http.Request, error) {
 	default:
 		// A status that a cache has kept may hide a retraction.
 		request.Header.Set("Cache-Control", "no-cache")
+	}
+	if r.acceptsGzip {
+		request.Header.Set("Accept-Encoding", "gzip")
 	}
 	if r.token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.token)

@@ -32,6 +32,7 @@ type Follower struct {
 	entry   *toollock.Entry   // of head, or nil if it must be read again
 	parts   []json.RawMessage // of entry
 	fetches int
+	cursors map[string]string // in each registry's feed
 
 	store       SnapshotStore // or nil
 	maxAge      time.Duration
@@ -61,6 +62,7 @@ func (p Policy) validateListed() error {
 // nothing is, and Undecided during an outage.
 func (f *Follower) Fetch(ctx context.Context) (*toollock.Entry, error) {
 	ctx, askedAt := operation(ctx), f.decider.config.Now().UTC()
+	f.hearRevocations(ctx)
 	err := f.update(ctx)
 	if err == nil {
 		f.keep(ctx, askedAt)

@@ -43,7 +43,7 @@ func deploy(t *testing.T) *deployment {
 	must(d.kedge.Run("keygen", "--no-passphrase"))
 	must(d.kedge.Run("keygen", "--no-passphrase", "-o", "registry.key"))
 	d.url = d.start(t, "serve", "--authority", authority, "--key", "registry.key", "--open",
-		"--tls-cert", "cert.pem", "--tls-key", "key.pem", "--ca", "ca.pem", "--allow-host", d.host)
+		"--tls-cert", "cert.pem", "--tls-key", "key.pem", "--ca", "ca.pem", "--allow-host", d.host, "--allow-callback-host", "127.0.0.1")
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(d.ca)
 	d.http = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}

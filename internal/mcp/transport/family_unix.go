@@ -3,7 +3,6 @@
 package transport
 
 import (
-	"context"
 	"os/exec"
 	"syscall"
 )
@@ -14,10 +13,6 @@ type family struct{ group int }
 
 func programCommand(path string, args []string) (*exec.Cmd, error) {
 	return exec.Command(path, args...), nil
-}
-
-func shellCommand(ctx context.Context, line string) *exec.Cmd {
-	return exec.CommandContext(ctx, "/bin/sh", "-c", line)
 }
 
 func startFamily(command *exec.Cmd) (family, error) {

@@ -1,14 +1,11 @@
 package transport
 
 import (
-	"cmp"
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/windows"
 )
@@ -23,12 +20,6 @@ func programCommand(path string, args []string) (*exec.Cmd, error) {
 	}
 	line, err := batchLine(path, args)
 	return shellCommand(context.Background(), line), err
-}
-
-func shellCommand(ctx context.Context, line string) *exec.Cmd {
-	command := exec.CommandContext(ctx, cmp.Or(os.Getenv("ComSpec"), "cmd.exe"))
-	command.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /d /e:on /v:off /s /c "` + line + `"`}
-	return command
 }
 
 func startFamily(command *exec.Cmd) (family, error) {

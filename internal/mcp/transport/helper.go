@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kedge-acdp/kedge/internal/mcp"
+	"github.com/kedge-acdp/kedge/internal/shell"
 )
 
 const helperTimeout = 10 * time.Second
@@ -55,7 +56,7 @@ func (h *headersHelper) expire(run int) bool {
 func (h *headersHelper) run(ctx context.Context) (http.Header, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, helperTimeout, fmt.Errorf("no answer within %s", helperTimeout))
 	defer cancel()
-	command := within(h.target, shellCommand(ctx, h.target.HeadersHelper))
+	command := within(h.target, shell.Command(ctx, h.target.HeadersHelper))
 	// Helpers are written for Claude Code, which tells them the server in this way.
 	command.Env = append(command.Env, "CLAUDE_CODE_MCP_SERVER_NAME="+h.target.Name, "CLAUDE_CODE_MCP_SERVER_URL="+h.target.URL)
 	command.Stderr, command.WaitDelay = h.stderr, lastWords

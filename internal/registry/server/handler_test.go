@@ -141,7 +141,7 @@ func TestCapabilities(t *testing.T) {
 	check(t, err)
 	rate, _ := capabilities.Get("limits").Get("max_publish_per_minute").Int()
 	if !capabilities.Get("kedge_anchor_lookup").Bool() || !capabilities.Has(acdp.ProfileLog) || capabilities.Has("acdp-registry-federated") ||
-		rate != 7 || capabilities.Get("limits").Len() != 4 {
+		rate != 7 || capabilities.Get("limits").Len() != 9 {
 		t.Errorf("got %s", reg.Capabilities())
 	}
 }

@@ -3,6 +3,7 @@
 
 mod offline;
 mod online;
+mod recall;
 
 use std::hint::black_box;
 use std::io::stdin;
@@ -40,6 +41,7 @@ impl Peer {
             "time" => return self.time(question),
             "chain" => return offline::chain(question),
             "trust" => return offline::trust(question),
+            "hint" => return recall::receive_hint(question),
             "sign-text" => return self.signer()?.sign_text(question),
             "sign-event" => return self.signer()?.sign_event(question),
             job if question["text"].is_string() => {

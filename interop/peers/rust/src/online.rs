@@ -91,6 +91,7 @@ impl Connection {
                 json!(second.tree_size)
             }
             "cosignature" => self.verify_cosignature(question).await?,
+            "follow" => crate::recall::follow(client, &self.resolver, question).await?,
             _ => return Err(format!("unknown op {op}").into()),
         })
     }
