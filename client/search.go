@@ -34,7 +34,7 @@ type Query struct {
 	Agent       string
 	SchemaURI   string
 	DerivedFrom acdp.ID
-	Status      acdp.Status // by default acdp.Active
+	Status      acdp.Status // by default acdp.Active; "any" is all of them
 
 	CreatedAfter, CreatedBefore         time.Time
 	ExpiresAfter, ExpiresBefore         time.Time
@@ -130,7 +130,12 @@ func (c *Client) Search(ctx context.Context, query Query) iter.Seq2[trust.Result
 // The caller wants about limit records, or with 0 all.
 func (c *Client) listInBulk(ctx context.Context, authority, path string, values url.Values, limit int) iter.Seq2[trust.Listing, error] {
 	return func(yield func(trust.Listing, error) bool) {
-		if capabilities, _ := c.Capabilities(ctx, authority); hasBulkReads(capabilities) {
+		capabilities, _ := c.Capabilities(ctx, authority)
+		if values.Get("status") == string(anyStatus) && !hasAnchorLookup(capabilities) {
+			listings(c.matchesIn(ctx, authority, path, everyStatus(capabilities), values))(yield)
+			return
+		}
+		if hasBulkReads(capabilities) {
 			inBulk, isOffered := maps.Clone(values), true
 			inBulk.Set("limit", strconv.Itoa(min(cmp.Or(limit, bulk.MaxItems), bulk.MaxItems)))
 			for listed, err := range c.bulkPages(ctx, authority, path, inBulk) {
@@ -150,10 +155,11 @@ func (c *Client) listInBulk(ctx context.Context, authority, path string, values 
 func (c *Client) matchesIn(ctx context.Context, authority, path string, statuses []acdp.Status, filters ...url.Values) iter.Seq2[acdp.Match, error] {
 	return func(yield func(acdp.Match, error) bool) {
 		for _, status := range statuses {
-			values := url.Values{"status": {string(status)}}
+			values := url.Values{}
 			for _, filter := range filters {
 				maps.Copy(values, filter)
 			}
+			values.Set("status", string(status))
 			for match, err := range c.matches(ctx, authority, path, values) {
 				if !yield(match, err) || err != nil {
 					return

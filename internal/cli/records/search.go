@@ -61,7 +61,7 @@ standard error and left out, and decides the exit code.`,
 	flags.StringVar(&query.Domain, "domain", "", "only records of this subject domain")
 	flags.StringVar(&query.SchemaURI, "schema-uri", "", "only records with exactly this schema `URI`")
 	flags.StringVar((*string)(&query.DerivedFrom), "derived-from", "", "only records that build on this `CTX_ID`")
-	flags.StringVar((*string)(&query.Status), "status", "", "active (the default), superseded, expired, retracted, or at a Kedge registry any")
+	flags.StringVar((*string)(&query.Status), "status", "", "active (the default), superseded, expired, retracted or any")
 	flags.Var(cmdline.Time(&query.CreatedAfter), "created-after", "only records published after this time")
 	flags.Var(cmdline.Time(&query.CreatedBefore), "created-before", "only records published before this time")
 	flags.Var(cmdline.Time(&query.ExpiresAfter), "expires-after", "only records that expire after this time")

@@ -107,6 +107,15 @@ func TestEveryCallIsInTheTrail(t *testing.T) {
 	}
 }
 
+func TestACallWithoutACanonicalFormIsInTheTrail(t *testing.T) {
+	p := newProxy(t, recorder.Recorder{})
+	p.exchange(1, "initialize", "", `{"serverInfo":{"name":"s","version":"1\ud83c"}}`)
+	p.read(`{"half":"\ud83c"}`, fullResult)
+	p.read(`{}`, `{"structuredContent":{"n":1e999}}`)
+	p.expectOutcomes("ok ok")
+	p.expectPublished()
+}
+
 func TestCallsThatWereHeldAreInTheTrail(t *testing.T) {
 	p := newProxy(t, recorder.Recorder{}).handshake()
 	p.call(1, "read")

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -128,7 +129,9 @@ func appendCited(cited []acdp.ID, value canon.Value) []acdp.ID {
 	return cited
 }
 
+// truncate also replaces a lone surrogate, with which nothing could be signed.
 func truncate(text string, characters int) string {
+	text = strings.ToValidUTF8(text, "\uFFFD")
 	for offset := range text {
 		if characters--; characters < 0 {
 			return text[:offset]

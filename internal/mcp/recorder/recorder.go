@@ -94,8 +94,8 @@ func (r *Recorder) Start(j *journal.Journal, log func(message string)) error {
 func (r *Recorder) Stop() error {
 	r.stop()
 	r.workers.Wait()
-	err := errors.Join(r.session.Flush(), r.session.Interrupt(), r.sender().sign(r.session))
-	if err == nil && r.outage.Load() == nil {
+	err := errors.Join(r.session.Flush(), r.session.Interrupt())
+	if err == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), partingTime)
 		defer cancel()
 		_ = r.sendDue(ctx) // the journal has each problem
@@ -110,7 +110,7 @@ func (r *Recorder) keepFlushing(ctx context.Context) {
 }
 
 func (r *Recorder) keepPruning(ctx context.Context) {
-	for r.report(r.journal.Prune(ctx, time.Now())); mcp.Pause(ctx, time.Hour); {
+	for pause := time.Duration(0); mcp.Pause(ctx, pause); pause = time.Hour {
 		r.report(r.journal.Prune(ctx, time.Now()))
 	}
 }

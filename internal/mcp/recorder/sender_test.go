@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,17 +73,21 @@ func (c *crash) expect(records int64, lines ...string) {
 }
 
 func TestARecordIsNotSentAgainAfterItsKeyHasExpired(t *testing.T) {
-	for _, isRetracted := range []bool{false, true} {
-		t.Run(fmt.Sprint("retracted=", isRetracted), func(t *testing.T) {
-			// A registry that has forgotten each key.
+	for name, variant := range map[string]struct{ isRetracted, isPlain bool }{
+		"active": {}, "retracted": {isRetracted: true}, "retracted, without Kedge's endpoints": {true, true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			c := newCrash(t, testregistry.Options{WrapHandler: func(next http.Handler) http.Handler {
+				if variant.isPlain {
+					next = plain(next)
+				}
 				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-					r.Header.Del("Idempotency-Key")
+					r.Header.Del("Idempotency-Key") // as if it had been forgotten
 					next.ServeHTTP(w, r)
 				})
 			}})
 			_, request := c.sign(c.begin(8*24*time.Hour), `{"content":[]}`)
-			if id := must(publish(t.Context(), c.Client, request)); isRetracted {
+			if id := must(publish(t.Context(), c.Client, request)); variant.isRetracted {
 				must(c.Client.Retract(t.Context(), c.Signer, id, ""))
 			}
 			records := must(c.Client.Checkpoint(t.Context(), "localhost")).Size()
@@ -94,6 +99,22 @@ func TestARecordIsNotSentAgainAfterItsKeyHasExpired(t *testing.T) {
 			c.expect(records, "ok true")
 		})
 	}
+}
+
+// plain hides what a registry has beyond the protocol.
+func plain(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Query().Get("status") == "any":
+			w.WriteHeader(http.StatusBadRequest)
+		case r.URL.Path == "/.well-known/acdp.json":
+			answer := httptest.NewRecorder()
+			next.ServeHTTP(answer, r)
+			fmt.Fprint(w, strings.ReplaceAll(answer.Body.String(), `"kedge_`, `"other_`))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 func TestWithoutTheKeyOnlyRecentSignedRecordsAreSent(t *testing.T) {
