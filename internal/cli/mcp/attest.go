@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -127,7 +128,7 @@ func newPublisher(user *identity.User, conn *connection.Options, readers attest.
 }
 
 func attestAll(ctx context.Context, stdio *console.Console, publisher attest.Publisher, releases []attest.Release, config string) error {
-	flags := ""
+	var words []string
 	for i, release := range releases {
 		id, err := attestOne(ctx, stdio, publisher, release)
 		if err != nil && len(releases) > 1 {
@@ -136,9 +137,9 @@ func attestAll(ctx context.Context, stdio *console.Console, publisher attest.Pub
 		if err != nil {
 			return err
 		}
-		flags += fmt.Sprintf("--attestation %s ", id)
+		words = append(words, "--attestation", string(id))
 	}
-	switch flags += "--signer " + publisher.Signer.DID(); {
+	switch flags := strings.Join(append(words, "--signer", publisher.Signer.DID()), " "); {
 	case stdio.JSON:
 	case config == "" && len(releases) == 1:
 		stdio.Stderr.Line("To follow it, pass check or guard:\n  %s", flags)

@@ -50,6 +50,9 @@ and verify each one. That needs no journal.`,
 			if len(f.signers) > 0 {
 				return listPublished(cmd.Context(), conn, f, listing)
 			}
+			if registry := cmd.Flags().Lookup("registry"); registry.Changed && !isFromEnvironment(registry) && f.movedFrom == "" {
+				stdio.Note("this is the journal, whose records go to their own guard's registry; to read --registry, add --signer DID")
+			}
 			return listJournal(cmd.Context(), courier{stdio, user, conn, f}, listing)
 		},
 	}
@@ -101,6 +104,11 @@ func (f *logFlags) check(cmd *cobra.Command) error {
 }
 
 func listJournal(ctx context.Context, c courier, listing *callListing) error {
+	if c.user.NamesKey() {
+		if _, err := c.user.QuietSigner(); err != nil && !errors.Is(err, identity.ErrLocked) {
+			return err
+		}
+	}
 	j, err := openJournal(ctx)
 	if j == nil {
 		if err == nil {

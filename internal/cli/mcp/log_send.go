@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
@@ -64,24 +65,31 @@ func (c courier) sendRoute(ctx context.Context, r route, sessions []*journal.Ses
 			_ = bar.Set(sent)
 		})
 	})
-	var failure error // after one, the other sessions are only counted
+	var (
+		failure error // after one, the other sessions are only counted
+		left    journal.Backlog
+	)
 	for _, session := range sessions {
 		adopted, err := session.Adopt()
 		if adopted && failure == nil && !c.flags.noSend {
 			err = sendSession(ctx, session, newSender, r, isMoved)
 		}
+		backlog, countErr := session.Backlog()
 		if adopted {
 			err = cmp.Or(err, session.Close())
+		} else if backlog.Calls > 0 {
+			backlog.Problem = cmp.Or(backlog.Problem, "another process is sending them")
 		}
-		failure = cmp.Or(failure, err)
+		left.Calls, left.Problem = left.Calls+backlog.Calls, cmp.Or(left.Problem, backlog.Problem)
+		failure = cmp.Or(failure, err, countErr)
 	}
 	if _ = bar.Close(); sent > 0 {
 		c.stdio.Note(fmt.Sprintf("%s now has %s that had been waiting", r.registry, console.Counted(sent, "record")))
 	}
-	if c.flags.noSend {
+	if c.flags.noSend || left.Calls == 0 {
 		return failure
 	}
-	return describeBacklog(r, sessions, failure)
+	return describeBacklog(r, left, failure)
 }
 
 func sendSession(ctx context.Context, session *journal.Session, newSender func() (recorder.Sender, error), r route, isMoved bool) error {
@@ -118,22 +126,13 @@ func (c courier) newSender(r route, progress func(int, time.Duration)) (sender r
 	return sender, err
 }
 
-func describeBacklog(r route, sessions []*journal.Session, failure error) error {
-	var total journal.Backlog
-	for _, session := range sessions {
-		backlog, err := session.Backlog()
-		if err != nil {
-			return err
-		}
-		total.Calls, total.Problem = total.Calls+backlog.Calls, cmp.Or(total.Problem, backlog.Problem)
-	}
-	if total.Calls == 0 {
-		return failure
-	}
+func describeBacklog(r route, total journal.Backlog, failure error) error {
 	waiting := func(cause error) error {
 		return fmt.Errorf("%s of %s not yet at %s: %w", console.Counted(total.Calls, "call"), r.signer, r.registry, cause)
 	}
-	switch {
+	switch unreachable, _ := errors.AsType[*client.UnreachableError](failure); {
+	case unreachable != nil && unreachable.Authority == "localhost":
+		return exit.WithFix(waiting(failure), "start it with kedge serve; if it has moved, pass --registry URL --moved-from %s", r.registry)
 	case failure != nil:
 		return waiting(connection.WithFix(failure))
 	case total.Problem == "" || total.Problem == recorder.ErrNeedsKey.Error():

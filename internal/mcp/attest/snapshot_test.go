@@ -123,6 +123,11 @@ func TestASnapshotDoesNotOutliveAWithdrawal(t *testing.T) {
 			retract(m, part)
 			m.client().Verify(m.t.Context(), part)
 		}, "retracted"},
+		"another command saw the key revoked": {func(m *machine) {
+			fingerprint := must(m.Client.Get(m.t.Context(), m.id)).Key().Key.Fingerprint()
+			m.registry.Publish(m.t, m.registry.Operator, acdp.RevocationDraft(fingerprint, time.Now().Add(-time.Hour), m.Signer.DID(), ""))
+			m.client().Verify(m.t.Context(), m.id)
+		}, "revoked"},
 		"a follower of another id saw the next version": {func(m *machine) {
 			next := entryOf(1, "B")
 			m.expectEntry(m.checker(m.attest("s", next).ID, m.Signer.DID()), next)

@@ -34,7 +34,7 @@ var schema string
 var pragmas = []string{
 	"busy_timeout(30000)",
 	// A commit outlives its process. Session.Flush makes it outlive the power, so that
-	// no call waits for the disk.
+	// calls need not wait for the disk.
 	"synchronous(NORMAL)", "fullfsync(1)",
 	"wal_autocheckpoint(2000)", "journal_size_limit(33554432)",
 	// A record that embeds a result must leave nothing behind.

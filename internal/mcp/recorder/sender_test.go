@@ -45,13 +45,13 @@ func (c *crash) begin(age time.Duration) Call {
 }
 
 // sign leaves a call as a guard does that dies before it hears from the registry.
-func (c *crash) sign(call Call, result string) (journal.Entry, *acdp.Request) {
+func (c *crash) sign(call Call, result string) *acdp.Request {
 	done := Completion{Result: parse(result), At: time.Now()}
 	entry := call.ended(trail.OK, "", done.At)
 	request := must(c.Recorder.sign(call, done, &entry))
 	markLate(&entry, done, os.ErrDeadlineExceeded)
 	must(c.session.Settle(entry))
-	return entry, request
+	return request
 }
 
 func (c *crash) send(sender Sender) error {
@@ -86,7 +86,7 @@ func TestARecordIsNotSentAgainAfterItsKeyHasExpired(t *testing.T) {
 					next.ServeHTTP(w, r)
 				})
 			}})
-			_, request := c.sign(c.begin(8*24*time.Hour), `{"content":[]}`)
+			request := c.sign(c.begin(8*24*time.Hour), `{"content":[]}`)
 			if id := must(publish(t.Context(), c.Client, request)); variant.isRetracted {
 				must(c.Client.Retract(t.Context(), c.Signer, id, ""))
 			}
@@ -120,7 +120,7 @@ func plain(next http.Handler) http.Handler {
 func TestWithoutTheKeyOnlyRecentSignedRecordsAreSent(t *testing.T) {
 	c := newCrash(t, testregistry.Options{})
 	c.sign(c.begin(13*time.Hour), `{"content":[]}`)
-	_, request := c.sign(c.begin(time.Hour), `{"content":[]}`)
+	request := c.sign(c.begin(time.Hour), `{"content":[]}`)
 	must(publish(t.Context(), c.Client, request))
 	c.begin(0)
 	must(0, c.send(Sender{Client: must(client.New(client.Config{Registry: c.registry.URL}))}))
@@ -178,7 +178,7 @@ func TestARefusedRecordWaitsAndHoldsUpNoOther(t *testing.T) {
 
 func TestALateRecordIsFoundAlthoughNobodyHeardOfItsArrival(t *testing.T) {
 	c := newCrash(t, testregistry.Options{})
-	_, request := c.sign(c.begin(0), `{"content":["x"]}`)
+	request := c.sign(c.begin(0), `{"content":["x"]}`)
 	call := trust.ToolCall{Result: parse(string(c.Failure("read", os.ErrClosed).Apply(parse(`{"content":["x"]}`))))}
 	signers := []string{c.Signer.DID()}
 	expect := func(want trust.Verdict, signers ...string) {
@@ -220,7 +220,7 @@ func TestTheTrailHasRetractedCallsAndNoCopies(t *testing.T) {
 	c := newCrash(t, testregistry.Options{})
 	other := recorderAt(c.registry, testregistry.NewSigner(t))
 	c.Visibility, other.Visibility, other.running = acdp.Public, acdp.Public, c.running
-	_, copied := c.sign(c.begin(0), `{"content":[]}`)
+	copied := c.sign(c.begin(0), `{"content":[]}`)
 	must(publish(t.Context(), c.Client, copied))
 	must(c.Client.PublishWithKey(t.Context(), copied, "another key"))
 	must(0, other.record(t, Call{Request: message(testRequest)}, Completion{Result: parse(`{"content":[],"isError":true}`)}).Err)
