@@ -36,7 +36,7 @@ var pragmas = []string{
 	// A commit outlives its process. Session.Flush makes it outlive the power, so that
 	// calls need not wait for the disk.
 	"synchronous(NORMAL)", "fullfsync(1)",
-	"wal_autocheckpoint(2000)", "journal_size_limit(33554432)",
+	"wal_autocheckpoint(1000)", "journal_size_limit(33554432)",
 	// A record that embeds a result must leave nothing behind.
 	"secure_delete(1)",
 }
@@ -76,8 +76,8 @@ func (j *Journal) prepare(ctx context.Context) error {
 	switch err = j.db.QueryRow("PRAGMA user_version").Scan(&version); {
 	case err != nil:
 	case version == 0:
-		// At this size a pending call and its record fit in one page.
-		_, err = j.db.Exec("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; BEGIN;" + schema + "COMMIT")
+		// At this size a pending call and its record need no overflow page.
+		_, err = j.db.Exec("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN;" + schema + "COMMIT")
 	case version > schemaVersion:
 		err = fmt.Errorf("it has version %d, and this release knows up to %d: upgrade kedge", version, schemaVersion)
 	}
