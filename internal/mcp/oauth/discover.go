@@ -62,7 +62,7 @@ func covers(resource string, address *url.URL) bool {
 
 // authorizationServer reads an issuer's metadata (RFC 8414, or OpenID Connect).
 // It returns nil if there is none.
-func (d discovery) authorizationServer(ctx context.Context, issuer string) (*oauthex.AuthServerMeta, error) {
+func (d discovery) authorizationServer(ctx context.Context, issuer string, wasNamed bool) (*oauthex.AuthServerMeta, error) {
 	address, err := url.Parse(issuer)
 	if err != nil {
 		return nil, fmt.Errorf("the server's authorization server: %w", err)
@@ -73,7 +73,7 @@ func (d discovery) authorizationServer(ctx context.Context, issuer string) (*oau
 	switch {
 	case metadata == nil:
 		return nil, err
-	case !isSameIssuer(metadata.Issuer, address):
+	case !isSameIssuer(metadata.Issuer, issuer, wasNamed):
 		return nil, fmt.Errorf("%s is for the issuer %q, not %q: if you trust it, give that address with --oauth-metadata", from, metadata.Issuer, issuer)
 	case len(metadata.CodeChallengeMethodsSupported) == 0 && metadata.AuthorizationEndpoint != "":
 		metadata.CodeChallengeMethodsSupported = []string{"none"}
@@ -81,11 +81,14 @@ func (d discovery) authorizationServer(ctx context.Context, issuer string) (*oau
 	return metadata, nil
 }
 
-// isSameIssuer also takes an issuer above or below the one that was asked for, on its
-// origin. Servers with tenants, and those of revision 2025-03-26, name such issuers.
-func isSameIssuer(named string, asked *url.URL) bool {
-	address, err := url.Parse(named)
-	return err == nil && (covers(named, asked) || covers(asked.String(), address))
+// isSameIssuer demands the issuer that the server named (RFC 8414 §3.3), or one tenant
+// could answer for another. A server of revision 2025-03-26 names none, only its origin.
+func isSameIssuer(found, asked string, wasNamed bool) bool {
+	if wasNamed {
+		return strings.TrimSuffix(found, "/") == strings.TrimSuffix(asked, "/")
+	}
+	address, err := url.Parse(found)
+	return err == nil && covers(asked, address)
 }
 
 // find returns the metadata of a server and of who issues its tokens.
@@ -102,7 +105,7 @@ func (d discovery) find(ctx context.Context, stored login) (*oauthex.ProtectedRe
 		return resource, metadata, err
 	}
 	issuer := resource.AuthorizationServers[0]
-	metadata, err := d.authorizationServer(ctx, issuer)
+	metadata, err := d.authorizationServer(ctx, issuer, hasMetadata)
 	switch {
 	case metadata != nil || err != nil:
 		return resource, metadata, err
