@@ -48,13 +48,11 @@ TLS certificate.`,
       --db postgres://kedge@db.example.com/kedge --trusted-proxy 127.0.0.1 --open`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := cmdline.ReadEnvironment(cmd.Flags(), "KEDGE_SERVE_"); err != nil {
-				return err
-			}
 			return serve(cmd.Context(), stdio, user, conn, cmd.Flags(), &flags)
 		},
 	}
 	cmd.Flags().AddFlagSet(flags.flagSet())
+	cmdline.OwnVariables(cmd, "KEDGE_SERVE_")
 	return cmd
 }
 

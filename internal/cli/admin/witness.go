@@ -56,13 +56,11 @@ Each flag has a variable: --tls-cert is KEDGE_WITNESS_TLS_CERT.`,
       --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, urls []string) error {
-			if err := cmdline.ReadEnvironment(cmd.Flags(), "KEDGE_WITNESS_"); err != nil {
-				return err
-			}
 			flags.folder = cmp.Or(flags.folder, filepath.Join(userfile.DataFolder(), "witness"))
 			return runWitness(cmd.Context(), stdio, user, conn, flags, urls)
 		},
 	}
+	cmdline.OwnVariables(cmd, "KEDGE_WITNESS_")
 	set := cmd.Flags()
 	set.StringVar(&flags.listen, "listen", "127.0.0.1:8421", "`ADDRESS` to listen on; port 0 takes a free one")
 	set.StringVar(&flags.folder, "data", "", "keep what was seen in this `DIR` (default: witness in your data folder)")
