@@ -51,27 +51,33 @@ func (e *WithdrawnError) Unwrap() error { return acdp.WithOutcome(acdp.Failed, e
 // stand, Publish returns both the result and an error.
 func (c *Client) Publish(ctx context.Context, request *acdp.Request) (*Published, error) {
 	published, err := c.PublishWithKey(ctx, request, request.ContentHash())
+	return c.conclude(ctx, request, published, err, func() *acdp.Report { return c.Verify(did.WithNewOperation(ctx), published.ID) })
+}
+
+// conclude is the rest of Publish after the registry's answer. It calls verifyEarlier
+// for a record that the registry had already.
+func (c *Client) conclude(ctx context.Context, request *acdp.Request, published *Published, err error, verifyEarlier func() *acdp.Report) (*Published, error) {
 	if refusal, ok := errors.AsType[*acdp.Error](err); ok && refusal.Reason == acdp.ReasonContentWithdrawn {
 		return nil, c.explainWithdrawn(ctx, request, err)
 	} else if err != nil {
 		return published, err
 	}
-	report := c.reportOn(ctx, published)
+	report := c.reportOn(published, verifyEarlier)
 	if errors.Is(report.Err(), acdp.ErrRevoked) && report.Authentic().KeyID() != request.KeyID() {
 		// The earlier record fell with its key, and this request has another.
 		if published, err = c.PublishWithKey(ctx, request, request.ContentHash()+" "+nameOf([]byte(request.KeyID()))); err != nil {
 			return published, err
 		}
-		report = c.reportOn(ctx, published)
+		report = c.reportOn(published, func() *acdp.Report { return c.Verify(did.WithNewOperation(ctx), published.ID) })
 	}
 	c.noteWithdrawal(did.WithNewOperation(ctx), request)
 	return published, checkPublished(published, report)
 }
 
 // reportOn says what has become of a record that was just published.
-func (c *Client) reportOn(ctx context.Context, published *Published) *acdp.Report {
+func (c *Client) reportOn(published *Published, verifyEarlier func() *acdp.Report) *acdp.Report {
 	if published.Replayed {
-		if report := c.Verify(did.WithNewOperation(ctx), published.ID); report.Authentic() != nil {
+		if report := verifyEarlier(); report.Authentic() != nil {
 			return report
 		}
 	}

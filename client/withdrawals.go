@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/moby/sys/atomicwriter"
 
@@ -67,4 +69,55 @@ func (m memoryFolder) Recall(subject string) (facts [][]byte, damage error) {
 		}
 	}
 	return facts, damage
+}
+
+// BatchMemoryIn is MemoryIn for one run over very many records, of which few are
+// withdrawn. It spares each a look at the disk, and so may take a second to see what
+// another process saves meanwhile.
+func BatchMemoryIn(folder string) trust.Memory {
+	return &batchMemory{memoryFolder: memoryFolder(folder)}
+}
+
+type batchMemory struct {
+	memoryFolder
+
+	mu       sync.Mutex
+	recalls  int
+	subjects map[string]bool // nil while they are not known
+	listedAt time.Time
+}
+
+// A listing of the folder pays off only after so many recalls.
+const recallsBeforeListing, listingLifetime = 100, time.Second
+
+func (m *batchMemory) Remember(subject string, fact []byte) error {
+	err := m.memoryFolder.Remember(subject, fact)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.subjects != nil {
+		m.subjects[nameOf([]byte(subject))] = true
+	}
+	return err
+}
+
+func (m *batchMemory) Recall(subject string) ([][]byte, error) {
+	if !m.mayHave(nameOf([]byte(subject))) {
+		return nil, nil
+	}
+	return m.memoryFolder.Recall(subject)
+}
+
+func (m *batchMemory) mayHave(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.recalls++; m.recalls > recallsBeforeListing && time.Since(m.listedAt) > listingLifetime {
+		m.subjects, m.listedAt = nil, time.Now()
+		if entries, err := os.ReadDir(string(m.memoryFolder)); err == nil || errors.Is(err, fs.ErrNotExist) {
+			m.subjects = make(map[string]bool, len(entries))
+			for _, entry := range entries {
+				m.subjects[entry.Name()] = true
+			}
+		}
+	}
+	return m.subjects == nil || m.subjects[name]
 }

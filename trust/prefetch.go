@@ -66,7 +66,8 @@ func (l Listing) isFetched() bool {
 	return l.Err != nil || l.Document != nil && l.Document.IsEnvelope()
 }
 
-func (l Listing) footprint() (bytes int) {
+func (l Listing) footprint() int {
+	bytes := l.Payload
 	for _, document := range []*acdp.Unverified{l.Document, l.Held} {
 		if document != nil {
 			bytes += document.Body().Footprint()

@@ -71,6 +71,8 @@ type Listing struct {
 	Findings []*Findings
 	// Held, if set, is a document of the caller's, to verify in place of the record.
 	Held *acdp.Unverified
+	// Payload is how many bytes of memory the caller keeps beside it, for Each to count.
+	Payload int
 }
 
 // A BulkSource is a Source that can ask about many records at once.

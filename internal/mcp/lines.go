@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 )
 
 // MaxMessage is the size of the largest message.
@@ -23,22 +24,25 @@ func NewLineReader(r io.Reader) *LineReader {
 	return &LineReader{bufio.NewReaderSize(r, 64<<10)}
 }
 
+// longLines gather the pieces of a long line, in memory that need not be mapped anew each time.
+var longLines = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // Next returns a line that the caller may keep. It ends in a newline, also
 // where the stream's last line does not.
 func (r *LineReader) Next() ([]byte, error) {
-	var pieces [][]byte
-	for size := 0; ; {
+	start := longLines.Get().(*bytes.Buffer)
+	defer longLines.Put(start)
+	for start.Reset(); ; {
 		piece, err := r.buffer.ReadSlice('\n')
-		size += len(piece)
-		switch {
+		switch size := start.Len() + len(piece); {
 		case size > MaxMessage+len("\n"):
 			return nil, ErrTooLarge
 		case errors.Is(err, bufio.ErrBufferFull):
-			pieces = append(pieces, bytes.Clone(piece))
+			start.Write(piece)
 		case err == nil:
-			return bytes.Join(append(pieces, piece), nil), nil
+			return bytes.Join([][]byte{start.Bytes(), piece}, nil), nil
 		case errors.Is(err, io.EOF) && size > 0:
-			return bytes.Join(append(pieces, piece, []byte("\n")), nil), nil
+			return bytes.Join([][]byte{start.Bytes(), piece, []byte("\n")}, nil), nil
 		default:
 			return nil, err
 		}

@@ -24,6 +24,7 @@ const (
 
 type checkpoint struct {
 	size     int64
+	root     tlog.Hash
 	signedAt time.Time
 	json     []byte
 }
@@ -35,7 +36,11 @@ func (r *Registry) Checkpoint(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.checkpointAt(ctx, size)
+	signed, err := r.checkpointAt(ctx, size)
+	if err != nil {
+		return nil, err
+	}
+	return signed.json, nil
 }
 
 // resolveSize refuses a size that is not committed: only such are ever signed.
@@ -52,10 +57,10 @@ func (r *Registry) resolveSize(ctx context.Context, size int64) (int64, error) {
 	return size, nil
 }
 
-func (r *Registry) checkpointAt(ctx context.Context, size int64) ([]byte, error) {
+func (r *Registry) checkpointAt(ctx context.Context, size int64) (*checkpoint, error) {
 	now := r.now()
 	if last := r.lastCheckpoint.Load(); last != nil && last.size == size && now.Sub(last.signedAt).Abs() < checkpointReuse {
-		return last.json, nil
+		return last, nil
 	}
 	if err := r.checkNotStolen(ctx, r.store); err != nil {
 		return nil, err
@@ -68,8 +73,9 @@ func (r *Registry) checkpointAt(ctx context.Context, size int64) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	r.lastCheckpoint.Store(&checkpoint{size, now, signed})
-	return signed, nil
+	made := &checkpoint{size, root, now, signed}
+	r.lastCheckpoint.Store(made)
+	return made, nil
 }
 
 // ProveRecord returns the proof that a record is in the log of the given size.
@@ -96,7 +102,11 @@ func (r *Registry) ProveLeaf(ctx context.Context, reader string, index, size int
 	if index >= size {
 		return nil, acdp.Errorf(acdp.SchemaViolation, "the leaf is not among the first %d entries of the log", size)
 	}
-	path, err := tlog.ProveRecord(size, index, r.store.Tree(ctx))
+	signed, err := r.checkpointAt(ctx, size)
+	if err != nil {
+		return nil, err
+	}
+	path, err := r.inclusionPath(ctx, signed, index)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +117,7 @@ func (r *Registry) ProveLeaf(ctx context.Context, reader string, index, size int
 	proof := entries[0]
 	delete(proof, "leaf_hash")
 	proof["tree_size"], proof["inclusion_path"] = size, formatPath(path)
-	return r.withCheckpoint(ctx, proof, size)
+	return r.withCheckpoint(proof, signed)
 }
 
 // ProveConsistency returns the proof that the log of size first is a prefix of
@@ -123,16 +133,16 @@ func (r *Registry) ProveConsistency(ctx context.Context, first, second int64) ([
 	if err != nil {
 		return nil, err
 	}
-	proof := object{"first_tree_size": first, "second_tree_size": second, "consistency_path": formatPath(path)}
-	return r.withCheckpoint(ctx, proof, second)
-}
-
-func (r *Registry) withCheckpoint(ctx context.Context, proof object, size int64) ([]byte, error) {
-	signed, err := r.checkpointAt(ctx, size)
+	signed, err := r.checkpointAt(ctx, second)
 	if err != nil {
 		return nil, err
 	}
-	proof["log_id"], proof["log_checkpoint"] = r.logID, canon.Raw(signed)
+	proof := object{"first_tree_size": first, "second_tree_size": second, "consistency_path": formatPath(path)}
+	return r.withCheckpoint(proof, signed)
+}
+
+func (r *Registry) withCheckpoint(proof object, signed *checkpoint) ([]byte, error) {
+	proof["log_id"], proof["log_checkpoint"] = r.logID, canon.Raw(signed.json)
 	return canon.Marshal(proof)
 }
 

@@ -118,6 +118,7 @@ type Registry struct {
 	scrubs         singleflight.Group
 	guard          logGuard
 	lastCheckpoint atomic.Pointer[checkpoint]
+	treeHashes     hashCache
 }
 
 // New starts a registry on a store. The caller closes both, the registry first.

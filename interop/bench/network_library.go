@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -43,7 +44,12 @@ func (n *network) libraryRows() {
 			check(result.Err())
 		}
 	})
-	kedge := n.row("Kedge's `Decide`, 1,000 records", func() { check(connect().Decide(ctx, trust.SignedBy(), ids...).Err()) })
+	// These have one signer, so that the reference needs only one search for revocations.
+	ids = nil
+	for _, id := range strings.Fields(n.run(n.direct, "publish drafts.jsonl --visibility public")) {
+		ids = append(ids, acdp.ID(id))
+	}
+	kedge := n.row("Kedge's `Decide`, 1,000 records of one signer", func() { check(connect().Decide(ctx, trust.SignedBy(), ids...).Err()) })
 	reference := n.referenceRow(fmt.Sprintf("The Rust reference, the same records, %d at once", referenceClients), ids, referenceClients)
 	fmt.Printf("\nOn 1,000 records the reference takes %s as long.\n", target(10).atLeast(reference/kedge.Seconds()))
 }

@@ -101,9 +101,12 @@ func (o *Options) ClientAcross(urls []string) (_ *client.Client, authorities []s
 }
 
 // Memory holds the withdrawals that this machine has seen.
-func Memory() trust.Memory {
-	return client.MemoryIn(filepath.Join(userfile.DataFolder(), "withdrawals"))
-}
+func Memory() trust.Memory { return client.MemoryIn(memoryFolder()) }
+
+// BatchMemory is Memory for a run over very many records.
+func BatchMemory() trust.Memory { return client.BatchMemoryIn(memoryFolder()) }
+
+func memoryFolder() string { return filepath.Join(userfile.DataFolder(), "withdrawals") }
 
 // orAnonymous makes a user who has never made a key an anonymous reader, and not one
 // whose login failed.

@@ -188,6 +188,7 @@ func runGuard(ctx context.Context, stdio *console.Console, config guard.Config) 
 	if err != nil {
 		return err
 	}
+	mcp.WidenPipe(os.Stdout)
 	if err := errors.Join(guard.Run(ctx, config, stdio.Stdin, stdio.Stdout), stopRecording()); err != nil {
 		return exit.Undecided.Because(err)
 	}

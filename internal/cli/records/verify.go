@@ -133,7 +133,7 @@ func (v *verifyRun) connect(conn *connection.Options) error {
 		return err
 	}
 	if v.offline {
-		v.decider = trust.New(trust.Config{Documents: documents, Memory: connection.Memory(), Notify: v.stdio.Note})
+		v.decider = trust.New(trust.Config{Documents: documents, Memory: connection.BatchMemory(), Notify: v.stdio.Note})
 		return nil
 	}
 	config, err := conn.Config()

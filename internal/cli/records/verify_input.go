@@ -43,7 +43,7 @@ func (s verifySubject) parsed() verifySubject {
 
 func (s verifySubject) listing() trust.Listing {
 	listed := trust.Listed(s.reference.ID)
-	listed.Held = s.document
+	listed.Held, listed.Payload = s.document, len(s.object.Text)
 	return listed
 }
 

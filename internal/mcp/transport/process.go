@@ -51,6 +51,7 @@ func startProcess(ctx context.Context, target mcp.Target, stderr io.Writer) (*pr
 	}
 	defer serverEnd.Close()
 	command.Stdout = serverEnd
+	mcp.WidenPipe(stdout)
 
 	p := &process{stdout: stdout, exited: make(chan struct{})}
 	if p.stdin, err = command.StdinPipe(); err == nil {

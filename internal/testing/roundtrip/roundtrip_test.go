@@ -191,6 +191,7 @@ func TestAThousandRecordsOfAsManySigners(t *testing.T) {
 		return nil
 	}
 	w.want("publish", w.home(), atMost(20, count+2), publish)
+	w.want("publish again", w.home(), atMost(20, count+20), publish)
 
 	wantAll := func(found int) error {
 		if found != count {
