@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxRequestsPerHost = 128
+	maxRequestsPerHost = 192
 	// A host is given up on when so many calls in a row have failed, or one has timed out.
 	maxOutagesInARow = 4
 	// silenceBeforeNotice is how long a host may say nothing before the user is told.

@@ -10,8 +10,8 @@ import (
 	"github.com/kedge-acdp/kedge/trust"
 )
 
-// Up to maxRequestsPerHost requests are under way at once, and fewer where they are large.
-const maxBytesPublishing = 8 << 20
+// Up to 128 requests are under way at once, and fewer where they are large.
+const maxPublishing, maxBytesPublishing = 128, 8 << 20
 
 // PublishAll is Publish for a stream of any length. It sends many requests at once, and
 // yields one result for each, in order. A failure ends nothing, and an error in the
@@ -68,7 +68,7 @@ func (c *Client) sendAll(ctx context.Context, requests iter.Seq2[*acdp.Request, 
 			}
 		}
 	}
-	weigh := func(p publication) int { return max(p.size(), maxBytesPublishing/maxRequestsPerHost) }
+	weigh := func(p publication) int { return max(p.size(), maxBytesPublishing/maxPublishing) }
 	return parallel.Window(unsent, maxBytesPublishing, weigh, func(p publication) publication {
 		if p.err == nil {
 			p.published, p.err = c.PublishWithKey(ctx, p.request, p.request.ContentHash())

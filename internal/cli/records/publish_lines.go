@@ -45,7 +45,7 @@ func (p *publisher) publishLines(ctx context.Context, path string, lines iter.Se
 	ctx, cancel := context.WithCancel(did.WithNewOperation(ctx))
 	defer cancel()
 	// The lines that PublishAll has taken and not yet answered, which are far fewer than this holds.
-	underWay := make(chan *preparedLine, 16*maxLinesPrepared)
+	underWay := make(chan *preparedLine, 32*maxLinesPrepared)
 	requests := func(yield func(*acdp.Request, error) bool) {
 		for line := range p.prepareAll(ctx, lines) {
 			if underWay <- line; !yield(line.request, line.err) {
