@@ -47,7 +47,7 @@ func Window[In, Out any](inputs iter.Seq[In], budget int, weigh func(In) int, f 
 }
 
 // Batches groups inputs until they weigh as much as the budget, or until none has come
-// for the time of patience. It gathers the next batch while one is in use.
+// for the time of patience, or a trickle has taken eight times that. It gathers the next batch while one is in use.
 func Batches[T any](inputs iter.Seq[T], budget int, weigh func(T) int, patience time.Duration) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		items, batches, stopped := make(chan T), make(chan []T), make(chan struct{})
@@ -77,7 +77,7 @@ func Batches[T any](inputs iter.Seq[T], budget int, weigh func(T) int, patience 
 }
 
 func fill[T any](batch []T, items <-chan T, room int, weigh func(T) int, patience time.Duration) []T {
-	idle := time.NewTimer(patience)
+	idle, late := time.NewTimer(patience), time.After(8*patience)
 	defer idle.Stop()
 	for ; room > 0; idle.Reset(patience) {
 		select {
@@ -87,6 +87,8 @@ func fill[T any](batch []T, items <-chan T, room int, weigh func(T) int, patienc
 			}
 			batch, room = append(batch, item), room-weigh(item)
 		case <-idle.C:
+			return batch
+		case <-late:
 			return batch
 		}
 	}

@@ -103,6 +103,9 @@ func (p *publisher) publishFile(ctx context.Context, path string) error {
 			return err
 		}
 	}
+	if document.Kind() == canon.Array {
+		return exit.WithFix(exit.InFile(path, errors.New("a draft must be a JSON object")), "for many drafts, write one on each line, as jq -c '.[]' does")
+	}
 	return p.publishOne(ctx, path, document)
 }
 
