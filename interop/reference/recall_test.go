@@ -60,7 +60,7 @@ func TestTheReferenceFollowsOurFeed(t *testing.T) {
 	d.run(t, "republish", x)
 	d.run(t, "retract", d.run(t, "publish", "--title", "Private"))
 	publish("Y again", "--supersedes", y)
-	revocation := d.run(t, "revoke", acdp.FormatHash([32]byte{1}), "--since", "2026-01-01", "--controller", me, "--as-registry", "--key", "registry.key")
+	revocation := d.run(t, "revoke", me, "--since", acdp.FormatTime(time.Now()), "--as-registry", "--key", "registry.key")
 
 	follow := func(filter peers.Args, since any, effects ...string) (cursor string) {
 		t.Helper()
@@ -72,7 +72,7 @@ func TestTheReferenceFollowsOurFeed(t *testing.T) {
 	follow(peers.Args{"ctx_id": []string{y}}, nil, "superseded "+y, "key_revocation "+revocation)
 	follow(peers.Args{"lineage_bucket": []string{acdp.Bucket(acdp.ID(y).Lineage(), 8)}}, nil, "superseded "+y)
 	follow(peers.Args{}, cursor)
-	d.run(t, "retract", x)
+	d.run(t, "retract", x, "--as-registry", "--key", "registry.key", "--reason", "Its key was stolen")
 	follow(peers.Args{}, cursor, "retracted "+x)
 	want(t, ask(t, d.rust, "follow", peers.Args{"filter": peers.Args{}, "since": "unknown"}), "resync", "true")
 

@@ -69,6 +69,8 @@ Exit 1 means that an entry was false, and exit 3 that something is left for the 
 	flags.StringVar(&f.Name, "name", "", "keep the place under this `NAME` (default: the command of --exec)")
 	flags.DurationVar(&f.Interval, "interval", client.DefaultWatchInterval, "time between two looks at the feed")
 	flags.DurationVar(&f.Recheck, "recheck", client.DefaultRecheck, "how often to verify the named records and keys again, for what no feed tells")
+	cmd.MarkFlagsMutuallyExclusive("once", "interval")
+	cmd.MarkFlagsMutuallyExclusive("once", "recheck")
 	return cmd
 }
 

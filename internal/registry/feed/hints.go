@@ -85,6 +85,8 @@ func (f *Feed) plan(ctx context.Context, subscription store.Subscription, head s
 
 // move stores each turn's next state, and returns those with a hint that no other node has moved.
 func (f *Feed) move(ctx context.Context, turns []*turn) (claimed []*turn, err error) {
+	ctx, cancel := context.WithTimeout(ctx, claimLifetime)
+	defer cancel()
 	err = f.Store.Update(ctx, func(tx *store.Tx) error {
 		for _, t := range turns {
 			isOurs, err := tx.MoveDelivery(ctx, t.Subscription, t.next)

@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"net/http"
+	"syscall"
 	"testing"
 	"time"
 
@@ -37,11 +38,19 @@ func BenchmarkFeed(b *testing.B) {
 					if got := reg.Read(b, "", "/changes?"+query.path(1)).JSON.Get("changes"); !got.Exists() || got.Len() != query.matches {
 						b.Fatalf("%d changes, want %d", got.Len(), query.matches)
 					}
+					before := cpuTime(b)
 					measureLoad(b, 1, func(client *http.Client, i int) error { return fetch(client, reg.URL+"/changes?"+query.path(i)) })
+					b.ReportMetric(float64((cpuTime(b)-before).Microseconds())/float64(b.N), "cpu-µs")
 				})
 			}
 		})
 	}
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // changeOften publishes a record, and then retracts and republishes it in turn.
