@@ -2,7 +2,6 @@ package trust_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -38,12 +37,6 @@ func (w *world) retracted(signer *did.Signer, title string) acdp.ID {
 	id := w.publish(signer, approval(title))
 	w.mustEvent(signer, id, acdp.Retraction)
 	return id
-}
-
-func (w *world) supersede(signer *did.Signer, id acdp.ID, version int) acdp.ID {
-	draft := approval(fmt.Sprint("Version ", version, " of ", id))
-	draft.Base = jsonOf(object{"supersedes": string(id), "version": version})
-	return w.publish(signer, draft)
 }
 
 // revokeSince has the operator revoke a signer's key since some time ago.
@@ -110,7 +103,7 @@ func TestRec009AnEntryMustAgreeWithItsEvidence(t *testing.T) {
 	signer, stranger := w.newSigner(), w.newSigner()
 	bystander := w.publish(signer, approval("Bystander"))
 	w.retracted(signer, "X")
-	next := w.supersede(signer, w.publish(signer, approval("Y")), 2)
+	next := w.supersede(signer, w.publish(signer, approval("Y")), approval("Y again"))
 	w.revokeSince(stranger, 0)
 	c := w.client(nil)
 	for i, kind := range []string{"retracted", "superseded", "key_revocation"} {
@@ -185,7 +178,7 @@ func TestWhatAWatcherHasSeenOutlastsARestore(t *testing.T) {
 	ids := []acdp.ID{w.publish(signer, approval("X")), w.publish(signer, approval("Y")), w.publish(robbed, approval("Z"))}
 	backup := w.backUp()
 	w.mustEvent(signer, ids[0], acdp.Retraction)
-	w.supersede(signer, ids[1], 2)
+	w.supersede(signer, ids[1], approval("Y again"))
 	w.revokeSince(robbed, time.Hour)
 	w.watch(w.client(memory), client.Watch{})
 	w.restore(backup)

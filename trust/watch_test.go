@@ -236,7 +236,7 @@ func TestAWatchTellsWhatBecameOfItsRecords(t *testing.T) {
 	w.wantWatch("a copy", byID, "retracted", original)
 	w.wantWatch("told once", byID)
 
-	second, revocation := w.supersede(signer, first, 2), w.revokeSince(signer, time.Hour)
+	second, revocation := w.supersede(signer, first, approval("Second")), w.revokeSince(signer, time.Hour)
 	w.wantWatch("a lineage", byLineage, "superseded", first, "key_revocation", revocation, "revoked", second)
 	w.wantWatch("a signer", bySigner, "superseded", first, "key_revocation", revocation)
 	w.wantWatch("told once", byLineage)
