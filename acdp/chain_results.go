@@ -85,7 +85,8 @@ type result[V ~string] struct {
 
 type receiptResult struct {
 	result[receiptValue]
-	keyRetired bool // the registry's
+	key        string // the fingerprint of the registry's
+	keyRetired bool
 }
 
 type logResult struct {

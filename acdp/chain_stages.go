@@ -92,7 +92,7 @@ func (p *chainPass) receiptStage(f *findings) (r receiptResult) {
 		r.value = receiptAbsent
 	default:
 		r.value, r.basis, r.at = receiptOK, p.registryBasis(f), f.receipt.CreatedAt()
-		r.keyRetired = !f.receipt.key.Current
+		r.key, r.keyRetired = f.receipt.key.Key.Fingerprint(), !f.receipt.key.Current
 	}
 	return r
 }

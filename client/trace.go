@@ -26,6 +26,8 @@ type TraceOptions struct {
 	acdp.ChainOptions
 	// Timeout cuts the gathering short, by default after DefaultTraceTimeout.
 	Timeout time.Duration
+	// TrustLists, if set, must trust the registry of every record. The evidence carries them.
+	TrustLists *trust.TrustLists
 }
 
 // A Trace is the verdict on a chain of records, and the evidence that it rests on.
@@ -33,6 +35,8 @@ type TraceOptions struct {
 type Trace struct {
 	*trust.Chain
 	Evidence *acdp.Evidence
+	// TrustReports are those of trust.TrustLists.CheckChain.
+	TrustReports [][]byte
 }
 
 // Trace gathers the evidence on some records and all that they derive from, each from
@@ -67,6 +71,11 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 	for _, root := range t.roots {
 		t.addWithdrawnCopy(budget, root)
 	}
+	if options.TrustLists != nil {
+		for _, id := range options.TrustLists.Records(ctx, options.AsOf) {
+			t.file(t.fetch(budget, id))
+		}
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -77,6 +86,9 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 		return nil, err
 	}
 	trace.Chain, err = c.decider.VerifyChain(ctx, roots, trace.Evidence, options.ChainOptions, t.problems)
+	if err == nil && options.TrustLists != nil {
+		trace.TrustReports = options.TrustLists.CheckChain(ctx, trace.Chain, trace.Evidence, options.ChainOptions)
+	}
 	return trace, err
 }
 

@@ -31,6 +31,8 @@ type Policy struct {
 	Current bool
 	// Witnesses, if set, must have seen each record in its registry's log.
 	Witnesses Witnesses
+	// TrustLists, if set, must trust each record's registry.
+	TrustLists *TrustLists
 	// MaxAge, if set, bounds each record's acdp.Record.Age, which needs a signed date.
 	MaxAge time.Duration
 	// Metadata are members that each record's metadata must have, with equal JSON values.
@@ -119,6 +121,9 @@ func (p Policy) apply(ctx context.Context, report *acdp.Report) {
 	}
 	if p.Type != "" {
 		report.Add(StageType, demand(p.allowsType(record.Type()), "its type is %s, not %s", record.Type(), p.Type), p.Type)
+	}
+	if p.TrustLists != nil {
+		p.TrustLists.Check(ctx, report)
 	}
 	p.checkContent(report)
 	if err := p.checkCurrent(report); err != nil {

@@ -1,9 +1,10 @@
 package trust
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,48 +14,45 @@ import (
 	"github.com/kedge-acdp/kedge/internal/strictjson"
 )
 
-// A PolicyFile is a gate's policy as docs/policies.md defines it. Part of it names things
-// to reach, so client.Client.ReadPolicy makes a Policy of it.
-type PolicyFile struct {
-	policy Policy
-	// Witnesses has the URL of each witness by its DID, or "" where the DID gives it.
-	Witnesses map[string]string
-	Quorum    int
+// A PolicyHost reaches what a policy file names. client.Client.ReadPolicy has one.
+type PolicyHost struct {
+	Decider *Decider
+	// Witnesses takes the URL of each witness by its DID, or "" where the DID gives it.
+	Witnesses func(urls map[string]string, quorum int) (Witnesses, error)
+	ReadList  ListReader
 }
 
-// Policy returns the file's policy, given its witnesses. It fails if the file names some
-// and none are given.
-func (f *PolicyFile) Policy(witnesses Witnesses) (Policy, error) {
-	if len(f.Witnesses) > 0 && witnesses == nil {
-		return Policy{}, errors.New("the policy names witnesses, and nothing can ask them")
-	}
-	policy := f.policy
-	policy.Witnesses = witnesses
-	return policy, nil
-}
-
-// ParsePolicy reads a policy file: JSON with comments. It refuses whatever could be a
-// demand that goes unheard, such as a member that is unknown, repeated, null or empty.
-func ParsePolicy(text []byte) (*PolicyFile, error) {
+// ParsePolicy reads a gate's policy, as docs/policies.md defines it. It refuses whatever
+// could be a demand that goes unheard, such as a member that is unknown, repeated, null
+// or empty. Each member of host is needed only by a file that uses it.
+func ParsePolicy(text []byte, host PolicyHost) (Policy, error) {
 	root := strictjson.Parse(text)
-	root.Allow("names", "require", "veto", "witnesses", "quorum")
+	root.Allow("names", "require", "veto", "witnesses", "quorum", "trust_lists")
 	names := readNames(root.Optional("names"))
-	file := &PolicyFile{policy: Policy{Names: map[string]string{}}}
+	policy := Policy{Names: map[string]string{}}
 	for name, id := range names {
-		file.policy.Names[id] = name
+		policy.Names[id] = name
 	}
 	for _, clause := range root.Member("require").Items() {
-		file.policy.Require = append(file.policy.Require, names.requirement(clause))
+		policy.Require = append(policy.Require, names.requirement(clause))
 	}
 	for _, clause := range root.Optional("veto").Items() {
 		clause.Allow("type", "signers", "public")
-		file.policy.Veto = append(file.policy.Veto, Veto{clause.Member("type").Text(), names.resolveAll(clause.Member("signers")), clause.Optional("public").Bool()})
+		policy.Veto = append(policy.Veto, Veto{clause.Member("type").Text(), names.resolveAll(clause.Member("signers")), clause.Optional("public").Bool()})
 	}
-	file.readWitnesses(root, names)
-	if err := root.Err(); err != nil {
-		return nil, err
+	urls, quorum := names.witnesses(root)
+	pins := names.listPins(root.Optional("trust_lists"), host.ReadList)
+	err := cmp.Or(root.Err(), policy.Validate())
+	if err == nil && len(urls) > 0 {
+		policy.Witnesses, err = host.Witnesses(urls, quorum)
 	}
-	return file, file.policy.Validate()
+	if err == nil && len(pins) > 0 {
+		policy.TrustLists, err = host.Decider.TrustLists(pins...)
+	}
+	if err != nil {
+		return Policy{}, err
+	}
+	return policy, nil
 }
 
 // didsByName are a policy file's names.
@@ -100,7 +98,7 @@ func (n didsByName) resolveAll(written strictjson.Value) (ids []string) {
 
 func (n didsByName) requirement(clause strictjson.Value) Requirement {
 	clause.Allow("type", "signers", "threshold", "max_age", "metadata")
-	r := Requirement{Type: clause.Member("type").Text(), Signers: n.resolveAll(clause.Member("signers")), Threshold: clause.Optional("threshold").Count()}
+	r := Requirement{Type: clause.Member("type").Text(), Signers: n.resolveAll(clause.Member("signers")), Threshold: countIn(clause.Optional("threshold"))}
 	if age := clause.Optional("max_age"); age.Exists() {
 		var err error
 		if r.MaxAge, err = ParseAge(age.Text()); err != nil {
@@ -130,18 +128,21 @@ func ParseAge(text string) (time.Duration, error) {
 	return age, nil
 }
 
-func (f *PolicyFile) readWitnesses(root strictjson.Value, names didsByName) {
-	f.Witnesses = map[string]string{}
+func (n didsByName) witnesses(root strictjson.Value) (urls map[string]string, needed int) {
+	urls = map[string]string{}
 	for _, witness := range root.Optional("witnesses").Items() {
 		witness.Allow("did", "url")
-		id := names.resolve(witness.Member("did"))
-		if _, isRepeated := f.Witnesses[id]; isRepeated {
+		id := n.resolve(witness.Member("did"))
+		if _, isRepeated := urls[id]; isRepeated {
 			witness.Refuse("repeats a witness, who can count only once")
 		}
-		f.Witnesses[id] = witness.Optional("url").Text()
+		urls[id] = witness.Optional("url").Text()
 	}
 	quorum := root.Optional("quorum")
-	if f.Quorum = max(quorum.Count(), 1); quorum.Count() > len(f.Witnesses) {
-		quorum.Refuse("is more than the %d witnesses listed", len(f.Witnesses))
+	if countIn(quorum) > len(urls) {
+		quorum.Refuse("is more than the %d witnesses listed", len(urls))
 	}
+	return urls, max(countIn(quorum), 1)
 }
+
+func countIn(written strictjson.Value) int { return int(min(written.Count(), math.MaxInt32)) }

@@ -1,10 +1,13 @@
 package trust_test
 
 import (
+	"io/fs"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/trust"
 )
 
@@ -12,16 +15,21 @@ const policyText = `// A comment.
 {"names": {"qa": "did:web:qa.example"},
  "require": [{"type": "acme:approval", "signers": ["qa", "did:web:b.example"], "threshold": 2, "max_age": "30d", "metadata": {"ok": true}},],
  "veto": [{"type": "acme:rejection", "signers": ["qa"], "public": true}], /* and another */
+ "trust_lists": [{"issuer": "qa", "list_id": "production", "min_serial": 1800000000000}],
  "witnesses": [{"did": "did:web:w.example"}], "quorum": 1}`
 
+func parsePolicy(text string) (trust.Policy, error) {
+	return trust.ParsePolicy([]byte(text), trust.PolicyHost{
+		Decider:   trust.New(trust.Config{}),
+		Witnesses: func(map[string]string, int) (trust.Witnesses, error) { return new(client.Quorum), nil },
+		ReadList:  func(string) (*acdp.Unverified, error) { return nil, fs.ErrNotExist },
+	})
+}
+
 func TestPolicyFile(t *testing.T) {
-	file := must(trust.ParsePolicy([]byte(strings.ReplaceAll(policyText, "\n", "\r"))))
-	if _, err := file.Policy(nil); err == nil {
-		t.Error("the witnesses were dropped")
-	}
-	file.Witnesses = nil
-	policy := must(file.Policy(nil))
-	if r := policy.Require[0]; r.Threshold != 2 || r.MaxAge != 720*time.Hour || r.Signers[0] != "did:web:qa.example" || len(r.Metadata) != 1 || !policy.Veto[0].Public {
+	policy := must(parsePolicy(strings.ReplaceAll(policyText, "\n", "\r")))
+	if r := policy.Require[0]; r.Threshold != 2 || r.MaxAge != 720*time.Hour || r.Signers[0] != "did:web:qa.example" || len(r.Metadata) != 1 || !policy.Veto[0].Public ||
+		policy.Witnesses == nil || policy.TrustLists == nil {
 		t.Errorf("got %+v", policy)
 	}
 }
@@ -54,6 +62,9 @@ func TestNoMistakeWeakensAPolicy(t *testing.T) {
 		{`{"ok": true}`, `{"id": 9007199254740993}`, `write it as a string`},
 		{`"quorum": 1`, `"quorum": 2`, `more than the 1 witnesses`},
 		{`"quorum": 1}`, `"quorum": 1} {}`, `after top-level value`},
+		{`"production"`, `"Production"`, `not a list_id`},
+		{`"min_serial"`, `"issuer_key_fingerprints": [], "min_serial"`, `issuer_key_fingerprints is empty`},
+		{`"min_serial"`, `"file": "list.json", "min_serial"`, `file cannot be read`},
 		{policyText, `{}`, `require is missing`},
 		{policyText, `{"require": []}`, `require is empty`},
 		{policyText, `{"require": [{}]}`, `type is missing`},
@@ -61,7 +72,7 @@ func TestNoMistakeWeakensAPolicy(t *testing.T) {
 		{policyText, ``, `EOF`},
 		{policyText, strings.Repeat("[", 1<<20), `lists and objects`},
 	} {
-		if _, err := trust.ParsePolicy([]byte(strings.Replace(policyText, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if _, err := parsePolicy(strings.Replace(policyText, c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %.40s: got %v, want %q", c[1], err, c[2])
 		}
 	}
@@ -70,12 +81,7 @@ func TestNoMistakeWeakensAPolicy(t *testing.T) {
 func FuzzPolicyFile(f *testing.F) {
 	f.Add(policyText)
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := trust.ParsePolicy([]byte(text))
-		if err != nil {
-			return
-		}
-		file.Witnesses = nil
-		if policy := must(file.Policy(nil)); len(policy.Require) == 0 || len(policy.Require[0].Signers) == 0 {
+		if policy, err := parsePolicy(text); err == nil && (len(policy.Require) == 0 || len(policy.Require[0].Signers) == 0) {
 			t.Errorf("%q demands nothing", text)
 		}
 	})

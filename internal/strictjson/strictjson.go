@@ -143,11 +143,11 @@ func (v Value) refuseIf(isEmpty bool) {
 func (v Value) Bool() bool { return v.is(canon.Bool, "true or false") && v.json.Bool() }
 
 // Count returns a whole number from 1.
-func (v Value) Count() int {
+func (v Value) Count() int64 {
 	n, isWhole := v.json.Int()
-	if v.Exists() && (!isWhole || n < 1 || n != int64(int(n))) {
+	if v.Exists() && (!isWhole || n < 1) {
 		v.Refuse("must be a whole number from 1")
 		return 0
 	}
-	return int(n)
+	return n
 }

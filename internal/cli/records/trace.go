@@ -24,15 +24,17 @@ import (
 
 // chainFlags are the options that trace shares with verify, for a bundle.
 type chainFlags struct {
-	asOf    time.Time
-	limits  acdp.ChainLimits
-	pinPath string
+	asOf      time.Time
+	limits    acdp.ChainLimits
+	pinPath   string
+	trustPath string
 }
 
 func (f *chainFlags) register(set *pflag.FlagSet) {
 	most := acdp.DefaultChainLimits()
 	set.Var(cmdline.Time(&f.asOf), "as-of", "judge the chain by the evidence that provably existed at this `TIME`")
 	set.StringVar(&f.pinPath, "pin", "", "vouch for the registries, vantages, witnesses and DID snapshots in this JSON `FILE`")
+	set.StringVar(&f.trustPath, "trust", "", trustUsage)
 	set.IntVar(&f.limits.Depth, "max-depth", most.Depth, "follow sources at most `N` steps from a root")
 	set.IntVar(&f.limits.Nodes, "max-nodes", most.Nodes, "visit at most `N` records of a chain")
 	set.IntVar(&f.limits.Fanout, "max-fanout", most.Fanout, "follow at most `N` sources of one record")
@@ -121,7 +123,11 @@ func runTrace(stdio *console.Console, conn *connection.Options, cmd *cobra.Comma
 	if err != nil {
 		return err
 	}
-	trace, err := c.Trace(cmd.Context(), roots, client.TraceOptions{ChainOptions: options, Timeout: flags.timeout})
+	lists, err := readTrustLists(c.Decider(), flags.trustPath)
+	if err != nil {
+		return err
+	}
+	trace, err := c.Trace(cmd.Context(), roots, client.TraceOptions{ChainOptions: options, Timeout: flags.timeout, TrustLists: lists})
 	if cmd.Context().Err() != nil {
 		return exit.Undecided.Because(errors.New("interrupted before the evidence was gathered"))
 	} else if err != nil {
@@ -132,7 +138,7 @@ func runTrace(stdio *console.Console, conn *connection.Options, cmd *cobra.Comma
 	code, conclusion := exit.ForVerdict(trace.Decision().Err()), view.conclusion()
 	switch {
 	case stdio.JSON:
-		stdio.Stdout.Line("%s", trace.JSON())
+		stdio.Stdout.Line("%s", chainLines(trace.Chain, trace.TrustReports))
 	case flags.dot:
 		stdio.Stdout.Line("%s", view.dot(conclusion))
 	default:

@@ -100,6 +100,7 @@ type verifyRun struct {
 	client    *client.Client // nil with --offline
 	decider   *trust.Decider
 	tally     *trust.Tally
+	lists     *trust.TrustLists // nil without --trust
 
 	chainRoots   []acdp.ID
 	chainOptions acdp.ChainOptions
@@ -120,6 +121,9 @@ func newVerifyRun(ctx context.Context, stdio *console.Console, conn *connection.
 		return nil, err
 	}
 	if err := v.connect(conn); err != nil {
+		return nil, err
+	}
+	if v.lists, err = readTrustLists(v.decider, flags.chain.trustPath); err != nil {
 		return nil, err
 	}
 	policy, err := v.policy()
@@ -150,6 +154,7 @@ func (v *verifyRun) connect(conn *connection.Options) error {
 func (v *verifyRun) policy() (policy trust.Policy, err error) {
 	policy = trust.SignedBy(v.signers...)
 	policy.Type, policy.Current = v.kind, v.current
+	policy.TrustLists = v.lists
 	for _, artifact := range v.artifacts {
 		policy.Artifacts = append(policy.Artifacts, artifact.digest)
 	}

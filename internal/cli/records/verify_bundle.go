@@ -15,7 +15,7 @@ var verifyBundleFlags = []string{"as-of", "pin", "root", "max-depth", "max-nodes
 
 // judgeBundle verifies a chain, and applies what the flags demand to its roots.
 func (v *verifyRun) judgeBundle(ctx context.Context, subject verifySubject) (*recordVerdict, error) {
-	chain, err := v.verifyBundle(ctx, subject.object.Text)
+	chain, reports, err := v.verifyBundle(ctx, subject.object.Text)
 	if err != nil {
 		return nil, exit.InFile(subject.path, err)
 	}
@@ -37,31 +37,35 @@ func (v *verifyRun) judgeBundle(ctx context.Context, subject verifySubject) (*re
 	}
 
 	if v.stdio.JSON {
-		verdict.text = append(chain.JSON(), '\n')
+		verdict.text = append(chainLines(chain, reports), '\n')
 	} else {
 		verdict.text = []byte(view.tree() + "\n")
 	}
 	return verdict, nil
 }
 
-func (v *verifyRun) verifyBundle(ctx context.Context, text []byte) (*trust.Chain, error) {
+func (v *verifyRun) verifyBundle(ctx context.Context, text []byte) (_ *trust.Chain, trustReports [][]byte, _ error) {
 	switch {
 	case !v.offline:
-		return nil, exit.WithFix(errors.New("this is an evidence bundle, which says nothing of today"),
+		return nil, nil, exit.WithFix(errors.New("this is an evidence bundle, which says nothing of today"),
 			"verify it as it is with --offline, or gather new evidence with kedge trace CTX_ID")
 	case len(v.documents) > 0:
-		return nil, exit.WithFix(errors.New("--did-document does not apply to a bundle"), "give the document and its time in --pin FILE")
+		return nil, nil, exit.WithFix(errors.New("--did-document does not apply to a bundle"), "give the document and its time in --pin FILE")
 	}
 	evidence, err := acdp.ParseEvidence(text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	roots := v.chainRoots
 	if len(roots) == 0 {
 		roots = evidence.Roots()
 	}
 	if len(roots) == 0 {
-		return nil, exit.WithFix(errors.New("the bundle names no root"), "name one with --root CTX_ID")
+		return nil, nil, exit.WithFix(errors.New("the bundle names no root"), "name one with --root CTX_ID")
 	}
-	return v.decider.VerifyChain(ctx, roots, evidence, v.chainOptions, nil)
+	chain, err := v.decider.VerifyChain(ctx, roots, evidence, v.chainOptions, nil)
+	if err == nil && v.lists != nil {
+		trustReports = v.lists.CheckChain(ctx, chain, evidence, v.chainOptions)
+	}
+	return chain, trustReports, err
 }

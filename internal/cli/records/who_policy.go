@@ -38,7 +38,7 @@ func runPolicy(cmd *cobra.Command, stdio *console.Console, conn *connection.Opti
 // refuseBesidePolicy lists what is allowed, so that no later flag can be ignored here.
 func refuseBesidePolicy(cmd *cobra.Command) (err error) {
 	cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && flag.Name != "policy" && flag.Name != "also" {
+		if flag.Changed && flag.Name != "policy" && flag.Name != "also" && flag.Name != "all" {
 			err = exit.WithFix(fmt.Errorf("--%s cannot be given beside --policy", flag.Name), "the policy file says all that the gate demands")
 		}
 	})

@@ -45,7 +45,6 @@ pub fn trust(question: &Value) -> Result<Value> {
         trust.floors.insert((pin.issuer.clone(), pin.list_id.clone()), argument(&given, "floor")?);
         trust.pins.push(pin);
     }
-    trust.capabilities = argument::<Option<_>>(question, "profiles")?.unwrap_or_default();
     let (_, result) = verify_chain_with_trust(&roots, &evidence, &options, &trust)?;
     let reports = std::iter::once(result.latest).chain(result.as_of);
     reports.map(|report| Ok(String::from_utf8(report.to_jcs())?)).collect()
