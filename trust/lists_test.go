@@ -17,7 +17,7 @@ import (
 )
 
 func TestTrustScenarios(t *testing.T) {
-	for _, c := range chaintest.TrustScenarios() {
+	for _, c := range append(chaintest.TrustScenarios(), chaintest.StricterTrust()...) {
 		chain, reports := c.Decide(t.Context())
 		if got := chaintest.Outcomes(reports); got != c.Outcome {
 			t.Errorf("%s: got %q, want %q", c.Name, got, c.Outcome)

@@ -12,16 +12,20 @@ import (
 	"github.com/kedge-acdp/kedge/trust"
 )
 
-// compareTrust returns Kedge's reports, once the reference has given the same bytes.
-func compareTrust(t *testing.T, rust *peers.Peer, c chaintest.TrustCase) [][]byte {
+func trustReportsOf(t *testing.T, rust *peers.Peer, c chaintest.TrustCase) canon.Value {
 	var pins []peers.Args
 	for _, pin := range c.Pins {
 		pins = append(pins, peers.Args{"issuer": pin.Issuer, "list_id": pin.ListID, "issuer_key_fingerprints": pin.Fingerprints, "floor": pin.MinSerial})
 	}
-	_, ours := c.Decide(t.Context())
-	theirs := ask(t, rust, "trust", peers.Args{
+	return ask(t, rust, "trust", peers.Args{
 		"bundle": string(c.Evidence()), "roots": c.Roots, "options": must(canon.Parse(c.JSON())).Get("options"), "pins": pins, "now": acdp.FormatTime(chaintest.Now),
 	})
+}
+
+// compareTrust returns Kedge's reports, once the reference has given the same bytes.
+func compareTrust(t *testing.T, rust *peers.Peer, c chaintest.TrustCase) [][]byte {
+	_, ours := c.Decide(t.Context())
+	theirs := trustReportsOf(t, rust, c)
 	for i, report := range ours {
 		if text := theirs.Index(i).Text(); text != string(report) || theirs.Len() != len(ours) {
 			t.Errorf("%s: %s", c.Name, firstDifference("", must(canon.Parse(report)), must(canon.Parse([]byte(text)))))
@@ -64,6 +68,15 @@ func TestEachAppliesTheOthersTrustList(t *testing.T) {
 			if got := chaintest.Outcomes(compareTrust(t, rust, c)); got != "trusted main 0" {
 				t.Errorf("a list by %s under %s gives %s", signer, algorithm, got)
 			}
+		}
+	}
+}
+
+func TestTheReferenceTrustsMoreInKnownCases(t *testing.T) {
+	rust := peers.Rust.StartFor(t)
+	for _, c := range chaintest.StricterTrust() {
+		if got := chaintest.Outcomes([][]byte{[]byte(trustReportsOf(t, rust, c).Index(0).Text())}); got != "trusted main 0" {
+			t.Errorf("%s: the reference now gives %s", c.Name, got)
 		}
 	}
 }

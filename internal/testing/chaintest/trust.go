@@ -199,6 +199,16 @@ func unions() []TrustCase {
 	}
 }
 
+// StricterTrust returns the cases in which the Rust reference trusts, and Kedge does not.
+func StricterTrust() []TrustCase {
+	return []TrustCase{
+		lone().list('L', issuer, 3).retract('L', issuer, 4).event('L', issuer, acdp.Republication, 6).accept('L', 6).revoke('R', registry, issuer, 5, 7).
+			gives("a thief's republication", "list_invalid retracted"),
+		lone().observe(12, newKey, oldKey).list('L', oldKey, 3).retract('L', oldKey, 4).
+			gives("a retraction by a key that is retired since", "list_invalid retracted", mainPin(oldKey)),
+	}
+}
+
 // RandomTrust returns a Random case with lists and pins mixed in, and no Outcome.
 func RandomTrust(seed uint64) TrustCase {
 	d, c := dice{rand.New(rand.NewPCG(seed, 1))}, Random(seed)
