@@ -40,7 +40,7 @@ func (w *world) wantGate(policy trust.Policy, verdict trust.Verdict, reason stri
 	want(w.T, w.client(nil).Gate(w.Context(), policy), verdict, reason)
 }
 
-func (w *world) supersedeWith(signer *did.Signer, id acdp.ID, draft acdp.Draft) acdp.ID {
+func (w *world) supersede(signer *did.Signer, id acdp.ID, draft acdp.Draft) acdp.ID {
 	draft.Supersedes = w.client(nil).Verify(w.Context(), id).Authentic()
 	return w.publish(signer, draft)
 }
@@ -77,7 +77,7 @@ func TestARegistrysRetractionLiftsNoVeto(t *testing.T) {
 func TestAStolenKeyLiftsNoVeto(t *testing.T) {
 	for name, lift := range map[string]func(*world, *did.Signer, acdp.ID){
 		"retraction":   func(w *world, key *did.Signer, id acdp.ID) { w.mustEvent(key, id, acdp.Retraction) },
-		"next version": func(w *world, key *did.Signer, id acdp.ID) { w.supersedeWith(key, id, approval("Fine after all")) },
+		"next version": func(w *world, key *did.Signer, id acdp.ID) { w.supersede(key, id, approval("Fine after all")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -114,11 +114,11 @@ func TestAVetosNextVersionMayBeOneToo(t *testing.T) {
 	policy := w.approvedUnless(objector)
 	next := rejection("Still no, and no search finds this")
 	next.Visibility, next.Audience = acdp.Private, []string{w.reader.DID()}
-	id := w.supersedeWith(objector, w.publish(objector, rejection("No")), next)
+	id := w.supersede(objector, w.publish(objector, rejection("No")), next)
 	w.wantGate(policy, trust.No, string(id))
 
 	next.Title, next.Audience = "Nobody else can read this", []string{}
-	w.supersedeWith(objector, id, next)
+	w.supersede(objector, id, next)
 	w.wantGate(policy, trust.Undecided, "shows no next version")
 }
 
