@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/kedge-acdp/kedge/internal/shell"
 )
 
 // A family is a server and its descendants: launchers such as npx put the real
@@ -19,7 +21,7 @@ func programCommand(path string, args []string) (*exec.Cmd, error) {
 		return exec.Command(path, args...), nil
 	}
 	line, err := batchLine(path, args)
-	return shellCommand(context.Background(), line), err
+	return shell.Command(context.Background(), line), err
 }
 
 func startFamily(command *exec.Cmd) (family, error) {
