@@ -14,14 +14,16 @@ type JSONWriter struct{ To io.Writer }
 
 func (w JSONWriter) Write(text []byte) (int, error) {
 	escaped := make([]byte, 0, len(text))
-	for _, r := range string(text) {
-		// In JSON text, controls below the space are white space between tokens.
-		if r < ' ' || !Hidden(r) {
-			escaped = utf8.AppendRune(escaped, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+	for run, isHidden := range Runs(string(text)) {
+		for _, r := range run {
+			// In JSON text, controls below the space are white space between tokens.
+			if r < ' ' || !isHidden {
+				escaped = utf8.AppendRune(escaped, r)
+				continue
+			}
+			for _, unit := range utf16.AppendRune(nil, r) {
+				escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+			}
 		}
 	}
 	if _, err := w.To.Write(escaped); err != nil {

@@ -5,17 +5,34 @@ package terminal
 import (
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
-// Safe returns s on one line, with controls, escapes and invisible characters
-// spelled out. All text that comes from a record, a tool or a server passes
-// through it before a person sees it.
+// Safe returns s on one line, with all that could hide or reorder text spelled out.
+// All text that comes from a record, a tool or a server passes through it before a
+// person sees it.
 func Safe(s string) string {
 	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return s
 	}
+	// White space by itself, as in a diff, shows only if it is spelled out.
+	if strings.TrimSpace(s) != "" {
+		s = ordinarySpace.Replace(s)
+	}
+	var b strings.Builder
+	for run, isHidden := range Runs(s) {
+		if isHidden {
+			run = Spell(run)
+		}
+		b.WriteString(run)
+	}
+	return b.String()
+}
+
+var ordinarySpace = strings.NewReplacer("\r\n", "\n", "\t", " ")
+
+// Spell returns the escape code of each character.
+func Spell(s string) string {
 	var b strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
@@ -26,21 +43,10 @@ func Safe(s string) string {
 			b.WriteString(`\n`)
 		case r == '\t':
 			b.WriteString(`\t`)
-		case Hidden(r):
-			fmt.Fprintf(&b, `\u{%X}`, r)
 		default:
-			b.WriteRune(r)
+			fmt.Fprintf(&b, `\u{%X}`, r)
 		}
 		s = s[size:]
 	}
 	return b.String()
-}
-
-// Hidden reports whether a reader would not see r, or a terminal would obey it.
-func Hidden(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' || r == 0x7f
-	}
-	return !unicode.IsGraphic(r) ||
-		unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
