@@ -28,6 +28,7 @@ const (
 // A Query selects records (RFC-ACDP-0005). A record must fit all that is set.
 type Query struct {
 	Words       string // each in the title, summary, description, tags, type, domain or agent
+	Prefix      bool   // each of Words need only start a word, at a registry that offers PrefixSearch
 	Type        string
 	Domain      string
 	Tags        []string
@@ -53,6 +54,9 @@ func (q Query) values() url.Values {
 		if value != "" {
 			values.Set(name, value)
 		}
+	}
+	if q.Prefix {
+		values.Set("kedge_prefix", "true")
 	}
 	for name, t := range map[string]time.Time{
 		"created_after": q.CreatedAfter, "created_before": q.CreatedBefore,
@@ -102,6 +106,10 @@ func (c *Client) Search(ctx context.Context, query Query) iter.Seq2[trust.Result
 	return func(yield func(trust.Result, error) bool) {
 		ctx, cancel := context.WithCancel(operation(ctx))
 		defer cancel()
+		if err := c.checkPrefix(ctx, c.home, query); err != nil {
+			yield(trust.Result{}, err)
+			return
+		}
 		loginErr := c.logInToList(ctx, c.home)
 		var searchErr error // set when the listings have ended
 		listed := func(yield func(trust.Listing) bool) {

@@ -143,6 +143,7 @@ paths:
   /contexts/search:
     parameters: &filters
       - {name: q, in: query, description: Up to 32 words that must all occur., schema: {type: string}}
+      - {name: kedge_prefix, in: query, description: Each word of q need only start a word., schema: {type: boolean}}
       - {name: type, in: query, schema: {type: string}}
       - {name: domain, in: query, schema: {type: string}}
       - {name: agent_id, in: query, schema: {$ref: "#/components/schemas/DID"}}
@@ -931,6 +932,7 @@ components:
         kedge_copy_lookup: {const: true}
         kedge_bulk_reads: {const: true}
         kedge_key_lookup: {const: true}
+        kedge_prefix_search: {const: true}
         kedge_withhold: {const: true}
         limits:
           type: object

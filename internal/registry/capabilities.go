@@ -42,6 +42,7 @@ func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 		bulk.Capability:                  true,
 		"kedge_copy_lookup":              true,
 		"kedge_key_lookup":               true,
+		"kedge_prefix_search":            true,
 		"kedge_withhold":                 true,
 		"limits":                         limits,
 		"profiles": []string{

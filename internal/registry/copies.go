@@ -80,5 +80,5 @@ func (r *Registry) fillCopies(ctx context.Context, reader string, rows []store.R
 	if len(others) > 0 && others[0].Withheld { // since the first was read
 		return nil, refuseWithheld(&others[0])
 	}
-	return pageOf(append(first, others...), nil, now)
+	return pageOf(append(first, others...), nil, maxMatches, now)
 }

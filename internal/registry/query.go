@@ -26,6 +26,7 @@ const (
 // The zero value selects the newest active records.
 type Query struct {
 	Words       string
+	Prefix      bool // each of Words need only start a word; not a filter of the protocol
 	Type        string
 	Domain      string
 	Tags        []string

@@ -52,15 +52,19 @@ func (r *Registry) Search(ctx context.Context, reader string, q Query) (*Page, e
 		return nil, err
 	}
 	limit := pageLimit(q.Limit)
+	rows := limit
+	if q.scansBodies() {
+		rows = maxScannedBodies
+	}
 	// One row more than the page holds tells whether there is another page.
 	found, err := r.find(ctx, reader, &q, store.Query{
-		Below: below, Limit: limit + 1, Budget: r.scanBudget,
+		Below: below, Limit: rows + 1, Budget: r.scanBudget,
 		Keep: func(row *store.Row, _ store.Terms) bool { return q.keeps(row, now) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	page, err := r.fillPage(ctx, found.Rows[:min(len(found.Rows), limit)], literalsOf(q.Words), now)
+	page, err := r.fillPage(ctx, found.Rows[:min(len(found.Rows), rows)], q.textFilter(), limit, now)
 	if err != nil {
 		return nil, err
 	}
@@ -96,16 +100,16 @@ func (r *Registry) openCursor(listing, cursor string, start int64, now time.Time
 }
 
 // fillPage takes as many of the rows as fit.
-func (r *Registry) fillPage(ctx context.Context, rows []store.Row, wanted literals, now time.Time) (*Page, error) {
+func (r *Registry) fillPage(ctx context.Context, rows []store.Row, matches func(*acdp.Unverified) bool, limit int, now time.Time) (*Page, error) {
 	records, err := r.loadRows(ctx, rows, maxBodyBytesPerPage)
 	if err != nil {
 		return nil, err
 	}
-	return pageOf(records, wanted, now)
+	return pageOf(records, matches, limit, now)
 }
 
-// pageOf takes as many of the records as fit.
-func pageOf(records []store.Record, wanted literals, now time.Time) (*Page, error) {
+// pageOf takes as many of the records as fit, up to limit. A nil matches accepts all.
+func pageOf(records []store.Record, matches func(*acdp.Unverified) bool, limit int, now time.Time) (*Page, error) {
 	page, size := &Page{}, 0
 	for _, stored := range records {
 		body, err := parseStored(stored.Body)
@@ -113,13 +117,13 @@ func pageOf(records []store.Record, wanted literals, now time.Time) (*Page, erro
 			return nil, err
 		}
 		// A record may have been withheld since it was found.
-		if stored.Withheld || !wanted.areIn(body) {
+		if stored.Withheld || matches != nil && !matches(body) {
 			page.examined++
 			continue
 		}
 		match := Match{body, statusOf(&stored.Row, now)}
 		summary := match.summary()
-		if size += len(summary) + 1; size > maxSummaryBytes {
+		if size += len(summary) + 1; size > maxSummaryBytes || len(page.Matches) == limit {
 			break
 		}
 		page.examined++

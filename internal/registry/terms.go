@@ -122,7 +122,7 @@ func (h *termHasher) ofQuery(q *Query, finder string) []store.Term {
 	}
 	list.add(fieldParent, string(q.DerivedFrom))
 	list.add(fieldType, q.Type)
-	list.addWords(q.Words)
+	list.addWords(q.indexedWords())
 	list.add(fieldTag, q.Tags...)
 	list.add(fieldAgent, q.Agent)
 	list.add(fieldSchema, q.SchemaURI)

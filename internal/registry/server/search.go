@@ -47,6 +47,7 @@ func (p *parameters) searchOrAnchorQuery(r *http.Request) registry.Query {
 func (p *parameters) searchQuery() registry.Query {
 	query := registry.Query{
 		Words:            p.text("q"),
+		Prefix:           p.flag("kedge_prefix"),
 		Type:             p.text("type"),
 		Domain:           p.text("domain"),
 		Agent:            p.text("agent_id"),
