@@ -81,6 +81,10 @@ func (d *Decider) Also(authorities ...string) *Decider {
 	return &wider
 }
 
+// Fresh returns a Decider of the same Config that has nothing cached, so it sees a
+// revocation of a moment ago.
+func (d *Decider) Fresh() *Decider { return New(d.config) }
+
 var errOffline = errors.New("offline, no registry can be asked")
 
 func (d *Decider) isOffline() bool { return d.config.Source == nil }

@@ -74,7 +74,7 @@ func rootCommand(stdio *console.Console) *cobra.Command {
 		records.SearchCommand(stdio, conn), records.WhoCommand(stdio, conn), records.LineageCommand(stdio, conn),
 		records.RetractCommand(stdio, user, conn), records.RepublishCommand(stdio, user, conn),
 		records.RevokeCommand(stdio, user, conn))
-	addGroup(root, "Audit", records.TraceCommand(stdio, conn), records.WatchCommand(stdio, conn), records.TrustListCommand(stdio),
+	addGroup(root, "Audit", records.ExploreCommand(stdio, conn), records.TraceCommand(stdio, conn), records.WatchCommand(stdio, conn), records.TrustListCommand(stdio),
 		admin.WitnessCommand(stdio, user, conn))
 	addGroup(root, "Keys", records.KeygenCommand(stdio, user), records.DIDCommand(stdio, user), admin.TokenCommand(stdio, user, conn))
 	addGroup(root, "Hashes", records.DigestCommand(stdio), records.CanonCommand(stdio))

@@ -24,9 +24,10 @@ type attestationView struct {
 	PromptCount  int // with the resource templates
 	Prompts      []toolView
 
-	Previous        acdp.ID
-	PreviousProblem string
-	Changes         changesView
+	Previous         acdp.ID
+	PreviousProblem  string
+	PreviousStanding standing
+	Changes          changesView
 }
 
 type toolView struct {
@@ -54,6 +55,8 @@ func (v *visit) attestation(report *acdp.Report) *attestationView {
 	if view.Previous = root.Supersedes(); view.Previous == "" {
 		return view
 	}
+	v.lookUp([]acdp.ID{view.Previous})
+	view.PreviousStanding = v.relative(view.Previous).Standing()
 	if previous, err := v.release(view.Previous); err != nil {
 		view.PreviousProblem = clip(explain(err), maxShortText)
 	} else {
@@ -77,7 +80,7 @@ func (v *visit) authentic(id acdp.ID) (*acdp.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return v.verifier.Authenticate(v.ctx, served.Unverified).Record()
+	return v.source.authenticate(served)
 }
 
 func (a *attestationView) describe(entry *toollock.Entry) {

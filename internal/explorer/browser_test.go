@@ -56,6 +56,8 @@ func TestBrowser(t *testing.T) {
 	}
 	for name, test := range map[string]func(*tab){
 		"every page fits": testEveryPageFits, "hashing": testHashing, "keyboard": testKeyboard, "no script": testWithoutScript,
+		"a stale answer": testAnAnswerVanishesWithItsQuestion, "the verdict": testTheVerdictIsInSight, "ordinary text": testOrdinaryText,
+		"kedge explore": testSearchingAsTheUser, "PostgreSQL": testSearchingOnPostgreSQL,
 	} {
 		t.Run(name, func(t *testing.T) { test(newTab(ctx, t)) })
 	}

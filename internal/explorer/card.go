@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/trust"
 )
 
@@ -12,6 +13,14 @@ import (
 type standing trust.Standing
 
 func standingOf(report *acdp.Report) standing { return standing(trust.StandingOf(report)) }
+
+// shownStanding does not let a doubt hide that a record's registry calls it withdrawn.
+func shownStanding(e entry, report *acdp.Report) standing {
+	if s := standingOf(report); s != standing(trust.Unknown) || !e.Status.IsWithdrawn() {
+		return s
+	}
+	return standing(e.Status)
+}
 
 // IsActive reports whether nothing speaks against the record.
 func (s standing) IsActive() bool { return s == standing(acdp.Active) }
@@ -21,6 +30,8 @@ func (s standing) Label() string {
 	switch trust.Standing(s) {
 	case trust.Revoked:
 		return "key revoked"
+	case trust.Forked:
+		return "log rewritten"
 	case trust.NotInForce:
 		return "not in force"
 	}
@@ -45,6 +56,8 @@ type card struct {
 	Version                      int64
 	CreatedAt                    time.Time
 	Standing                     standing
+	Call                         *call
+	SignerPath                   string // keeps the filters of the page that lists the card
 	ShowsWholeSigner             bool
 }
 
@@ -57,28 +70,30 @@ type summarized interface {
 	Agent() string
 	Version() int64
 	CreatedAt() time.Time
+	Metadata() canon.Value
+	IsRevocation() bool
 }
 
 // newCard copies its texts, which would otherwise keep the whole body in memory.
 func newCard(e summarized, s standing) *card {
 	return &card{
-		ID: acdp.ID(strings.Clone(string(e.ID()))), Title: strings.Clone(e.Title()), Summary: strings.Clone(e.Summary()),
+		ID: acdp.ID(strings.Clone(string(e.ID()))), Title: titleOf(e), Summary: strings.Clone(e.Summary()),
 		Type: strings.Clone(e.Type()), Signer: strings.Clone(e.Agent()),
-		Version: e.Version(), CreatedAt: e.CreatedAt(), Standing: s,
+		Version: e.Version(), CreatedAt: e.CreatedAt(), Standing: s, Call: callOf(e), SignerPath: searchPath("signer", e.Agent()),
 	}
 }
 
-// card takes the registry's word for a record, which was verified when it was
-// stored, unless there is something that no status shows.
+// card takes the word of the registry in this process for a record, which it verified
+// when it stored it, unless there is something that no status shows.
 func (v *visit) card(e entry) *card {
 	if known := v.cards[e.ID()]; known != nil {
 		return known
 	}
 	c := newCard(e, standing(e.Status))
-	if v.decider.NeedsVerifying(v.ctx, e.Unverified, e.Status) {
-		if s := trust.StandingOf(v.decider.Verify(v.ctx, e.ID())); s != trust.Unknown || !e.Status.IsWithdrawn() {
-			c.Standing = standing(s)
-		}
+	if decider := v.source.decider(); e.report != nil {
+		c.Standing = shownStanding(e, e.report)
+	} else if decider.NeedsVerifying(v.ctx, e.Unverified, e.Status) {
+		c.Standing = shownStanding(e, decider.Verify(v.ctx, e.ID()))
 	}
 	v.cards[c.ID] = c
 	return c

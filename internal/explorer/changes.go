@@ -1,56 +1,65 @@
 package explorer
 
 import (
-	"slices"
-	"strings"
+	"cmp"
+	"net/http"
+	"time"
 
-	"github.com/kedge-acdp/kedge/internal/mcp/review"
-	"github.com/kedge-acdp/kedge/toollock"
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
-const (
-	// maxChangeRows keeps a page in proportion to its records: a row's markup is a
-	// hundred times as long as the shortest change.
-	maxChangeRows = 1000
-	// diffContext is how many unchanged characters stand on each side of a change.
-	diffContext = 160
-)
+const changesPerPage = 50
 
-// changesView is what differs from the release before.
-type changesView struct {
-	Count   int
-	Summary string
-	Rows    []changeRow
-	LeftOut int // rows, of the least severity
+type changesPage struct {
+	Changes []change
+	IsFull  bool
+	Problem string
+	Command command
 }
 
-type changeRow struct{ review.Row }
+// A change is an entry of the feed. Unless it has a Problem, it is verified.
+type change struct {
+	What, Tone    string
+	ID, Successor acdp.ID
+	Card          *card // as the record stands now
+	At            time.Time
+	Actor, Reason string
+	Problem       string
+}
 
-func (r changeRow) Place() string { return review.Place(r.Category, r.Names...) }
-
-// FoldedNames names the subjects that Place only counts.
-func (r changeRow) FoldedNames() string {
-	if len(r.Names) == 1 {
-		return ""
+func (v *visit) changes() (page, error) {
+	content := &changesPage{Command: v.command("watch")}
+	p := page{template: "changes", Title: "Recent changes", Content: content}
+	entries, err := v.source.changes(changesPerPage)
+	if err != nil {
+		p.status, content.Problem = http.StatusBadGateway, explain(err)
 	}
-	return strings.Join(r.Names, ", ")
-}
-
-func (r changeRow) OnlyFor() toollock.Client { return onlyOne(r.Clients) }
-
-func (r changeRow) HasOld() bool {
-	return slices.ContainsFunc(r.Spans, func(s review.Span) bool { return s.Same != "" || s.Removed != "" })
-}
-
-func (r changeRow) HasNew() bool {
-	return slices.ContainsFunc(r.Spans, func(s review.Span) bool { return s.Same != "" || s.Added != "" })
-}
-
-func (a *attestationView) compare(previous, current *toollock.Entry) {
-	changes := toollock.Diff(previous, current)
-	rows := review.Rows(changes, diffContext)
-	a.Changes = changesView{Count: len(changes), Summary: review.Summary(changes), LeftOut: max(len(rows)-maxChangeRows, 0)}
-	for _, row := range rows[:len(rows)-a.Changes.LeftOut] {
-		a.Changes.Rows = append(a.Changes.Rows, changeRow{row})
+	for verified := range v.source.decider().VerifyChanges(v.ctx, v.site.authority, entries) {
+		content.Changes = append(content.Changes, changeOf(verified))
 	}
+	content.IsFull = len(entries) == changesPerPage
+	return p, nil
+}
+
+func changeOf(verified trust.Change) change {
+	c := change{ID: verified.Record.ID}
+	if record := verified.Record.Authentic(); record != nil {
+		c.Card = newCard(record, standingOf(verified.Record.Report))
+	}
+	switch event, next, revocation := verified.Event, verified.Successor, verified.Revocation; {
+	case verified.Err() != nil:
+		c.What, c.Tone, c.Problem = "not verified", "warn", explain(verified.Err())
+	case event != nil:
+		c.What, c.At, c.Actor, c.Reason = string(event.Type), cmp.Or(event.AcceptedAt, event.OccurredAt), event.Actor, event.Reason
+		if event.Type == acdp.Retraction {
+			c.Tone = "bad"
+		}
+	case next != nil:
+		c.What, c.Tone, c.At, c.Actor, c.Successor = "superseded", "warn", next.CreatedAt(), next.Agent(), next.ID()
+	case revocation != nil:
+		record := revocation.Record()
+		c.What, c.Tone, c.At, c.Actor, c.Reason = "key revoked", "bad", record.CreatedAt(), record.Agent(), revocationOf(record).Reason
+	}
+	return c
 }

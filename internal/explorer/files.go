@@ -15,15 +15,15 @@ import (
 var files embed.FS
 
 // Templates and assets are read on first use, so that other commands start without them.
-var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("layout.html").Funcs(templateFunctions).
+func (s *site) parseTemplates() map[string]*template.Template {
+	shared := template.Must(template.New("layout.html").Funcs(textFunctions).Funcs(s.linkFunctions()).
 		ParseFS(files, "templates/layout.html", "templates/parts.html"))
 	pages := map[string]*template.Template{}
-	for _, name := range []string{"home", "record", "who", "refusal"} {
+	for _, name := range []string{"home", "record", "relatives", "who", "changes", "calls", "refusal"} {
 		pages[name] = template.Must(template.Must(shared.Clone()).ParseFS(files, "templates/"+name+"*.html"))
 	}
 	return pages
-})
+}
 
 // The system's table of types is not asked: on Windows it may call a script plain text.
 var contentTypes = map[string]string{
@@ -49,8 +49,8 @@ var assets = sync.OnceValue(func() map[string]asset {
 	return byName
 })
 
-// assetURL changes with the asset's content, so that browsers may keep it for good.
-func assetURL(name string) string { return assetsPath + name + "?v=" + assets()[name].version }
+// assetPath changes with the asset's content, so that browsers may keep it for good.
+func assetPath(name string) string { return assetsPath + name + "?v=" + assets()[name].version }
 
 func (a asset) serve(w http.ResponseWriter, r *http.Request, _ netip.Addr) error {
 	cacheControl := "no-store" // a node of another release made the page

@@ -18,9 +18,18 @@ func gallery(t *testing.T) map[string]string {
 	addAttestation(s, paths)
 	addForecast(s, paths)
 	paths["home"], paths["search"] = "/", "/?q=harbour&status=any"
+	s.call(acdp.Public, "read_file", false)
+	s.call(acdp.Public, "write_file", true)
+	paths["changes"], paths["calls"], paths["nothing"] = "/explore/changes", "/explore/calls", "/?q=snow&type=alert"
+	paths["who-no"] = whoPath(fileAnchors(1)[0]) + "&type=acme:approval&signer=" + s.signer.DID()
+	chain := s.chain(acdp.Public, "Gauge readings", "Cleaned readings", "Tide model", "Weekly report")
+	s.event(s.signer, chain[0], acdp.Retraction, "The gauge was off by a metre.")
+	paths["rests"], paths["impact"] = recordPath(chain[3]), strings.Replace(recordPath(chain[0]), "records", "impact", 1)
 	for name, path := range paths {
 		paths[name] = s.URL + path
 	}
+	own := s.explore()
+	paths["own"] = own.URL + own.Path(s.chain(acdp.Private, "Bids received", "Choice of a dredging firm")[1])
 	paths["empty"] = newSite(t, testregistry.Options{}).URL
 	paths["login"] = newSite(t, testregistry.Options{RequireLogin: true}).URL
 	return paths

@@ -1,11 +1,9 @@
 package explorer
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/registry"
 )
 
 // A graph reaches this many generations each way, with this many records in each.
@@ -19,7 +17,9 @@ type graph struct {
 	ID    acdp.ID
 	Ranks []*rank // ancestors first
 	// OtherParents are the record's own parents that did not fit.
-	OtherParents []*node
+	OtherParents []relative
+	// These say that there are, or may be, relatives which are not drawn.
+	HasMoreAncestors, HasMoreDescendants bool
 
 	Width, Height int
 	Edges         []edge
@@ -35,44 +35,35 @@ type rank struct {
 	X, MoreY int
 }
 
-// A node without a Card is a record that the page has not got: it is at another
-// registry, or hidden, or missing, or withheld, or past the budget.
 type node struct {
-	ID         acdp.ID
-	Card       *card
-	IsForeign  bool
-	IsUnread   bool
-	IsWithheld bool
-	Sources    []*node // its parents within the graph
+	relative
+	Sources []*node // its parents within the graph
+	// These say on which side it has relatives that are not drawn.
+	IsCutBefore, IsCutAfter bool
 
-	X, Y    int
-	rank    *rank
-	parents []acdp.ID
+	X, Y int
+	rank *rank
 }
 
 // graph returns nil for a record without relatives.
-func (v *visit) graph(record entry) *graph {
-	g, own := &graph{ID: record.ID(), nodes: map[acdp.ID]*node{}}, &rank{}
-	g.add(own, v.nodeOf(record))
+func (v *visit) graph(record relative) *graph {
+	g, own := &graph{ID: record.ID, nodes: map[acdp.ID]*node{}}, &rank{}
+	g.add(own, record)
 	g.Ranks = []*rank{own}
 	for range generations {
 		if older := v.ancestors(g, g.Ranks[0]); len(older.Nodes) > 0 {
 			g.Ranks = slices.Insert(g.Ranks, 0, older)
 		}
 	}
-	for range generations {
-		younger := v.descendants(g, g.Ranks[len(g.Ranks)-1])
-		if len(younger.Nodes) == 0 {
-			break
-		}
+	for younger := v.descendants(g, own); len(younger.Nodes) > 0; younger = v.descendants(g, younger) {
 		g.Ranks = append(g.Ranks, younger)
 	}
 	if len(g.Ranks) == 1 {
 		return nil
 	}
-	for _, id := range record.DerivedFrom() {
+	for _, id := range record.parents {
 		if g.nodes[id] == nil {
-			g.OtherParents = append(g.OtherParents, &node{ID: id, IsForeign: v.isForeign(id), IsUnread: true})
+			g.OtherParents = append(g.OtherParents, v.relative(id))
 		}
 	}
 	g.connect()
@@ -80,59 +71,48 @@ func (v *visit) graph(record entry) *graph {
 	return g
 }
 
-func (v *visit) isForeign(id acdp.ID) bool { return id.Authority() != v.registry.Authority() }
-
-func (v *visit) nodeOf(e entry) *node {
-	return &node{ID: e.ID(), Card: v.card(e), parents: e.DerivedFrom()}
+func (g *graph) add(r *rank, record relative) {
+	n := &node{relative: record, rank: r}
+	g.nodes[n.ID], r.Nodes = n, append(r.Nodes, n)
 }
 
-func (g *graph) add(r *rank, n *node) {
-	n.rank, g.nodes[n.ID], r.Nodes = r, n, append(r.Nodes, n)
+// place adds the records that are new to the graph, and reports whether all had room.
+func (v *visit) place(g *graph, r *rank, ids []acdp.ID) bool {
+	for _, id := range ids {
+		if g.nodes[id] != nil {
+			continue
+		}
+		if len(r.Nodes) == nodesPerRank || r.Generation > generations {
+			r.HasMore = true
+			return false
+		}
+		g.add(r, v.relative(id))
+	}
+	return true
 }
 
-// admits reports whether a record is new to the graph and has room in the rank.
-func (g *graph) admits(r *rank, id acdp.ID) bool {
-	isNew, isFull := g.nodes[id] == nil, len(r.Nodes) == nodesPerRank
-	r.HasMore = r.HasMore || isNew && isFull
-	return isNew && !isFull
-}
-
+// ancestors draws on what the walk to the record's sources has read.
 func (v *visit) ancestors(g *graph, of *rank) *rank {
 	r := &rank{Generation: of.Generation - 1}
 	for _, child := range of.Nodes {
-		for _, id := range child.parents {
-			if g.admits(r, id) {
-				g.add(r, v.parent(id))
-			}
-		}
+		v.place(g, r, child.parents)
 	}
 	return r
 }
 
-func (v *visit) parent(id acdp.ID) *node {
-	if v.isForeign(id) {
-		return &node{ID: id, IsForeign: true}
-	}
-	found, err := v.get(id)
-	if err != nil {
-		return &node{ID: id, IsUnread: acdp.CodeOf(err) != acdp.NotFound, IsWithheld: errors.Is(err, acdp.ErrWithheld)}
-	}
-	return v.nodeOf(found)
-}
-
+// descendants returns an empty rank past the last generation, and only marks the cuts.
 func (v *visit) descendants(g *graph, of *rank) *rank {
 	r := &rank{Generation: of.Generation + 1}
 	for _, parent := range of.Nodes {
-		if r.HasMore {
-			break
+		room := nodesPerRank - len(r.Nodes)
+		if r.Generation > generations || room == 0 {
+			room = 1
 		}
-		found, _ := v.search(registry.Query{DerivedFrom: parent.ID, Status: registry.AnyStatus, Limit: nodesPerRank})
-		for _, child := range slices.Backward(found.Matches) {
-			if g.admits(r, child.ID()) {
-				g.add(r, v.nodeOf(child))
-			}
+		children, areAll := v.childrenOf(parent.relative, room)
+		slices.Reverse(children)
+		if !v.place(g, r, children) || !areAll {
+			parent.IsCutAfter, r.HasMore, g.HasMoreDescendants = true, true, true
 		}
-		r.HasMore = r.HasMore || found.Next != ""
 	}
 	return r
 }
@@ -142,6 +122,8 @@ func (g *graph) connect() {
 		for _, id := range n.parents {
 			if source := g.nodes[id]; source != nil {
 				n.Sources = append(n.Sources, source)
+			} else if n.rank.Generation <= 0 {
+				n.IsCutBefore, g.HasMoreAncestors = true, true
 			}
 		}
 	}
@@ -151,21 +133,3 @@ func (g *graph) connect() {
 func (r *rank) Name() string {
 	return [2*generations + 1]string{"Their sources", "Derived from", "This record", "Used by", "Then used by"}[r.Generation+generations]
 }
-
-// Title is the record's title, or why there is none.
-func (n *node) Title() string {
-	switch {
-	case n.Card != nil:
-		return n.Card.Title
-	case n.IsForeign:
-		return "At " + n.ID.Authority()
-	case n.IsWithheld:
-		return "Removed by policy"
-	case n.IsUnread:
-		return "Not looked up"
-	}
-	return "Not public, or missing"
-}
-
-// IsLinked reports whether the record may have a page here.
-func (n *node) IsLinked() bool { return n.Card != nil || n.IsWithheld || n.IsUnread && !n.IsForeign }

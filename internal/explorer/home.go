@@ -1,125 +1,78 @@
 package explorer
 
 import (
-	"cmp"
-	"maps"
-	"net/http"
+	"errors"
 	"net/url"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/registry"
+	"github.com/kedge-acdp/kedge/internal/explorer/address"
 )
 
-const recordsPerPage = 20
-
-// filters are the parameters of a search besides its words and its cursor.
-var filters = []string{"type", "status", "signer", "tag", "domain", "from", "to", "lineage", "derived_from", "anchor"}
-
 type homePage struct {
-	Form       url.Values
-	IsSearch   bool
-	IsFiltered bool
-	Problem    string // with the search
-	Records    []*card
-	Older      string // the URL of the next page
+	*search
 	Checkpoint *acdp.Checkpoint
+	LogProblem string
+	IsForked   bool
 	FirstSteps []command // that publish a record, if there is none to show
+	Explore    command
 }
 
 // Statuses are what the form offers besides the default, which is active.
 func (*homePage) Statuses() []acdp.Status {
-	return []acdp.Status{acdp.Superseded, acdp.Expired, acdp.Retracted, registry.AnyStatus}
+	return []acdp.Status{acdp.Superseded, acdp.Expired, acdp.Retracted, anyStatus}
 }
 
 func (v *visit) home() (page, error) {
-	form := v.request.URL.Query()
-	if target := v.shortcut(strings.TrimSpace(form.Get("q"))); target != "" {
+	home := &homePage{search: newSearch("/", v.request.URL.Query()), Explore: v.command("explore")}
+	if target := v.shortcut(home.search); target != "" {
 		return page{redirect: target}, nil
 	}
-	home := &homePage{Form: form}
-	home.IsFiltered = slices.ContainsFunc(filters, func(name string) bool { return form.Get(name) != "" })
-	home.IsSearch = home.IsFiltered || form.Get("q") != ""
-	p := page{template: "home", Title: "Records", Content: home}
-
 	var err error
-	if home.Checkpoint, err = v.checkpoint(); err != nil {
-		return p, err
+	if home.Checkpoint, err = v.source.checkpoint(); err != nil {
+		home.LogProblem, home.IsForked = explain(err), errors.Is(err, acdp.ErrFork)
 	}
-	if err := v.list(home); err != nil {
-		p.status, home.Problem = http.StatusBadRequest, explain(err)
-	} else if len(home.Records) == 0 && !home.IsSearch && home.Older == "" && !form.Has("cursor") {
+	status := v.list(home.search)
+	if isEmpty := len(home.Records) == 0 && home.Problem+home.Older+home.Newest == ""; isEmpty && !home.IsSearch && !v.site.isLocal() {
 		home.FirstSteps = []command{{"kedge", "keygen"}, v.command("publish", "--title", "My first record", "--visibility", "public")}
 	}
-	return p, nil
+	return page{template: "home", Title: "Records", Content: home, status: status}, nil
 }
 
 // shortcut returns the page of an identifier that was pasted as a search, or "".
-func (v *visit) shortcut(words string) string {
-	if id, err := acdp.ParseID(words); err == nil && id.Authority() == v.registry.Authority() {
-		return recordURL(id)
+func (v *visit) shortcut(s *search) string {
+	words := strings.TrimSpace(s.Form.Get("q"))
+	if id := v.recordNamedBy(words); id != "" {
+		return v.site.pathOf(recordsPath, id)
 	}
 	if _, err := acdp.ParseLineageID(words); err == nil {
-		return searchURL("lineage", words)
+		return searchPath("lineage", words)
 	}
 	if artifact, err := parseArtifact(words); err == nil {
-		return whoURL(artifact.Scheme, artifact.Hash)
+		return withParameters(whoPath, url.Values{}, "artifact", artifact.Scheme+"="+artifact.Hash, "type", s.Form.Get("type"), "signer", s.Form.Get("signer"))
 	}
 	if acdp.IsDID(words) {
-		return searchURL("signer", words)
+		return s.With("q", "", "signer", words)
 	}
 	return ""
 }
 
-func (v *visit) checkpoint() (checkpoint *acdp.Checkpoint, err error) {
-	signed, err := v.registry.Checkpoint(v.ctx)
-	if err == nil {
-		checkpoint, err = v.verifier.VerifyCheckpoint(v.ctx, signed, v.registry.Authority())
+func (v *visit) recordNamedBy(words string) acdp.ID {
+	if id, err := acdp.ParseID(words); err == nil {
+		return id
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.failure = cmp.Or(v.failure, err)
-	return checkpoint, err
-}
-
-func (v *visit) list(home *homePage) error {
-	query, err := searchQuery(home.Form)
-	if err != nil {
-		return err
+	// A registry's own page may be opened under another name than its authority.
+	if page, err := url.Parse(words); err == nil && page.Host == v.request.Host && !v.site.isLocal() {
+		words = "https://" + v.site.authority + page.Path
 	}
-	found, err := v.search(query)
-	home.Records = v.cardsOf(found.Matches)
-	if found.Next != "" {
-		older := maps.Clone(home.Form)
-		older.Set("cursor", found.Next)
-		home.Older = "/?" + older.Encode()
+	if id, isPage := address.Record(words); isPage {
+		return id
 	}
-	return err
-}
-
-func searchQuery(form url.Values) (registry.Query, error) {
-	field := func(name string) string { return strings.TrimSpace(form.Get(name)) }
-	// The registry's bounds are exclusive, and the form's days inclusive.
-	after, fromErr := dayBound(field("from"), -time.Nanosecond)
-	before, toErr := dayBound(field("to"), 24*time.Hour)
-	return registry.Query{
-		Words: field("q"), Type: field("type"), Agent: field("signer"), Domain: field("domain"),
-		Tags:    strings.Fields(strings.ReplaceAll(field("tag"), ",", " ")),
-		Lineage: acdp.LineageID(field("lineage")), DerivedFrom: acdp.ID(field("derived_from")), AnchorHash: field("anchor"),
-		CreatedAfter: after, CreatedBefore: before,
-		Status: acdp.Status(field("status")), Limit: recordsPerPage, Cursor: field("cursor"),
-	}, cmp.Or(fromErr, toErr)
-}
-
-func dayBound(day string, offset time.Duration) (*time.Time, error) {
-	if day == "" {
-		return nil, nil
+	// A UUID that is no record's may be a word in one.
+	if id, err := acdp.ParseID("acdp://" + v.site.authority + "/" + strings.ToLower(words)); err == nil {
+		if _, err := v.get(id); err == nil || errors.Is(err, acdp.ErrWithheld) {
+			return id
+		}
 	}
-	midnight, err := time.Parse(time.DateOnly, day)
-	if err != nil {
-		return nil, acdp.Errorf(acdp.SchemaViolation, "a day must be written as 2026-03-01")
-	}
-	return new(midnight.Add(offset)), nil
+	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -49,21 +50,29 @@ func TestSearchFilters(t *testing.T) {
 func TestPagingKeepsTheSearch(t *testing.T) {
 	s := newSite(t, testregistry.Options{})
 	s.publish(acdp.Draft{Title: "Unrelated"})
-	for i := range 23 {
+	for i := range 43 {
 		s.publish(acdp.Draft{Title: fmt.Sprint("Reading ", i)})
 	}
 	first := s.open("/?q=reading")
-	first.first(".cards").has(20, "li").first("li").says("Reading 22")
-	s.open(first.link("Older records")).omits("Older records →").first(".cards").has(3, "li")
+	first.first(".cards").has(20, "li").first("li").says("Reading 42")
+	third := s.open(s.open(first.link("Older records")).link("Older records")).omits("Older records →")
+	third.first(".cards").has(3, "li")
+	second := s.open(third.link("← Newer")).says("Reading 22").omits("Reading 23")
+	if a, b := second.link("← Newer"), third.link("Newest"); a != "/?q=reading" || b != a {
+		t.Errorf("the first page is at %s and at %s", a, b)
+	}
 }
 
 func TestAPastedIdentifierLeadsToItsPage(t *testing.T) {
 	s := newSite(t, testregistry.Options{})
 	file := fileAnchor("report")
 	id := s.publish(acdp.Draft{Title: "Report", Anchors: []acdp.Anchor{file}})
+	hex := strings.TrimPrefix(file.Hash, "sha256:")
 	for pasted, want := range map[string]string{
 		string(id): "Authentic and active", s.signer.DID(): "Search results", string(id.Lineage()): "Search results",
-		file.Hash: "1 signer has", strings.ToUpper(file.Hash[len("sha256:"):]): "1 signer has",
+		path.Base(string(id)): "Authentic and active", s.URL + recordPath(id): "Authentic and active",
+		strings.ToUpper(file.Hash): "1 signer has", hex + " *a=b c.pdf": "1 signer has", "SHA256 (a.pdf) = " + hex: "1 signer has",
+		file.Hash: "1 signer has", strings.ToUpper(hex): "1 signer has",
 	} {
 		s.open("/?q="+url.QueryEscape(" "+pasted)).says(want, "Report")
 	}
@@ -71,7 +80,7 @@ func TestAPastedIdentifierLeadsToItsPage(t *testing.T) {
 
 func TestOtherPathsKeepTheErrorEnvelope(t *testing.T) {
 	s := newSite(t, testregistry.Options{})
-	for _, path := range []string{"/nothing", "/explore", "/explore/", "/explore/records/", "/explore/records/a/b", "/explore/assets/", "/explore/assets/x.js", testregistry.Path(absentID("localhost", 1))} {
+	for _, path := range []string{"/nothing", "/explorer", testregistry.Path(absentID("localhost", 1))} {
 		if answer := s.Do(t, http.MethodGet, path, nil, "Accept", "text/html"); answer.Code() != acdp.NotFound {
 			t.Errorf("GET %s: %d %.80s", path, answer.Status, answer.Body)
 		}

@@ -94,9 +94,9 @@ func (n *node) Caption() string {
 	case n.Card == nil:
 		return brief(path.Base(string(n.ID)))
 	case !n.Card.Standing.IsActive():
-		return n.Card.Standing.Label()
+		return plain(n.Card.Standing.Label())
 	}
-	return shorten(n.Card.Type, titleColumns)
+	return shorten(plain(n.Card.Type), titleColumns)
 }
 
 func shorten(s string, columns int) string {

@@ -26,15 +26,19 @@ const (
 
 type recordPage struct {
 	Record     entry
-	Standing   standing
-	Reason     string // why it does not stand
-	Revocation *acdp.Revocation
+	Card       *card
+	Standing   standing         // the verdict
+	Reason     string           // why it does not stand
+	Revocation *acdp.Revocation // of the key that signed it
+	Retraction *acdp.Event
+	Revokes    *revocationView
 	Checks     []check
 	Command    command
-	JSON       string // the envelope's URL
+	JSON       string // the envelope's URL, at a registry
 
 	Timeline    timeline
 	Attestation *attestationView
+	Sources     *walk
 	Graph       *graph
 
 	Anchors, FoldedAnchors []anchorView
@@ -45,25 +49,31 @@ type recordPage struct {
 }
 
 func (v *visit) record() (page, error) {
-	id, err := acdp.ParseID("acdp://" + v.registry.Authority() + "/" + v.request.PathValue("uuid"))
-	if err != nil {
-		return page{}, acdp.Errorf(acdp.NotFound, "no such record")
-	}
-	served, err := v.get(id)
+	served, err := v.named()
 	if err != nil {
 		return page{}, err
 	}
 	// The sections take from the budget in this order, the most important first.
-	report := v.verify(served)
+	id, report := served.ID(), v.verify(served)
 	r := &recordPage{
-		Record: served, Standing: standingOf(report), Checks: checksOf(report), Reason: reasonOf(report),
-		Command: v.command("verify", string(id)), JSON: "/contexts/" + url.QueryEscape(string(id)),
+		Record: served, Card: newCard(served, shownStanding(served, report)), Standing: standingOf(report),
+		Checks: checksOf(report), Reason: reasonOf(report), Revokes: revocationOf(served),
+		Command: v.command("verify", string(id)),
+	}
+	if !v.site.isLocal() {
+		r.JSON = "/contexts/" + url.QueryEscape(string(id))
 	}
 	_, r.Revocation = report.Revocation()
-	v.cards[id] = newCard(served, r.Standing)
-	r.Timeline = v.timeline(served, report)
+	v.cards[id] = r.Card
+	events := eventsOf(served, report)
+	if served.Status == acdp.Retracted || r.Standing == standing(acdp.Retracted) && r.Reason == "" {
+		r.Retraction = lastRetraction(events)
+	}
+	r.Timeline = v.timeline(served, events)
 	r.Attestation = v.attestation(report)
-	r.Graph = v.graph(served)
+	own := v.remember(served)
+	r.Sources = v.sourcesOf(own)
+	r.Graph = v.graph(own)
 	r.Anchors = v.anchors(served)
 	if len(r.Anchors) > openAnchors+1 {
 		r.Anchors, r.FoldedAnchors = r.Anchors[:openAnchors], r.Anchors[openAnchors:]
@@ -73,7 +83,7 @@ func (v *visit) record() (page, error) {
 		r.Metadata = indented(metadata, maxLongText)
 	}
 	r.CutShort = v.isCutShort()
-	return page{template: "record", Title: served.Title(), Content: r}, nil
+	return page{template: "record", Title: r.Card.Title, Content: r}, nil
 }
 
 type check struct {
@@ -99,13 +109,13 @@ func checksOf(report *acdp.Report) (checks []check) {
 }
 
 func reasonOf(report *acdp.Report) string {
-	for _, stage := range []acdp.Stage{trust.StageCopies, trust.StageAttestation} {
+	for _, stage := range []acdp.Stage{trust.StageCopies, trust.StageMemory, trust.StageAttestation} {
 		if check := report.Check(stage); check.Outcome == acdp.Failed {
 			return explain(check.Err)
 		}
 	}
 	switch trust.StandingOf(report) {
-	case trust.Invalid, trust.Unknown:
+	case trust.Invalid, trust.Unknown, trust.Forked, trust.Withheld:
 		return explain(report.Err())
 	}
 	return ""

@@ -177,7 +177,7 @@ func TestTheGraphHasBothDirectionsAndAList(t *testing.T) {
 	derive("Digest", derive("Review", report, clean))
 
 	graph := s.open(recordPath(report)).first("#graph").omits("Beyond").has(7, ".node").has(7, ".edge").has(1, ".aside")
-	graph.first("svg").says("Raw", "Clean", "At other.example", "Not public, or missing", "Review", "Digest").has(4, "a")
+	graph.first("svg").says("Raw", "Clean", "At other.example", "Hidden, or missing", "Review", "Digest").has(4, "a")
 	list := graph.first("details").says("Clean from Raw", "Review from Report; Clean", "Digest from Review", "at another registry").has(4, "a")
 	if target := list.link("Raw"); target != recordPath(raw) {
 		t.Errorf("Raw is at %s", target)
@@ -209,9 +209,9 @@ func TestWorkIsBounded(t *testing.T) {
 	for i := range 30 {
 		s.publish(acdp.Draft{Title: fmt.Sprint("Child ", i), DerivedFrom: []acdp.ID{wide}})
 	}
-	graph := open(recordPath(wide), 25).first("#graph").has(17, ".node").says("and more")
+	graph := open(recordPath(wide), 85).first("#graph").has(17, ".node").says("and more")
 	graph.first(".relatives").has(1000, "li")
-	s.open(graph.link("All records that are derived")).says("Child 29")
+	s.open(graph.link("Not all uses")).says("Child 29")
 
 	var heavy acdp.ID
 	for i := range 3 {

@@ -24,9 +24,11 @@ func TestHiddenRecordsLookMissing(t *testing.T) {
 	hidden, missing := secret(acdp.Draft{}), absentID("localhost", 1)
 	token := s.LogIn(t, s.signer)
 	a, b := s.Read(t, token, recordPath(hidden)), s.Read(t, token, recordPath(missing))
-	if a.Status != http.StatusNotFound || !bytes.Equal(a.Body, b.Body) {
+	if a.Status != http.StatusNotFound || !bytes.Equal(bytes.ReplaceAll(a.Body, []byte(hidden), []byte(missing)), b.Body) {
 		t.Errorf("a hidden record: %d %s", a.Status, a.Body)
 	}
+
+	parsePage(t, a.Body).says("kedge explore " + string(hidden) + " --registry " + s.URL)
 
 	// As a parent, it differs from a missing one only by the name that the child gives it.
 	relatives := func(parent acdp.ID) string {
@@ -53,7 +55,7 @@ func TestHiddenRecordsLookMissing(t *testing.T) {
 func TestARegistryThatRequiresLoginShowsNothing(t *testing.T) {
 	s := newSite(t, testregistry.Options{RequireLogin: true})
 	id := s.publish(acdp.Draft{Title: "Report", Anchors: fileAnchors(1)})
-	for _, path := range []string{"/", "/?q=report", recordPath(id), recordPath(absentID("localhost", 1)), whoPath(fileAnchors(1)[0])} {
+	for _, path := range []string{"/", "/?q=report", "/explore/changes", "/explore/calls", "/explore/impact/" + path.Base(string(id)), recordPath(id), recordPath(absentID("localhost", 1)), whoPath(fileAnchors(1)[0])} {
 		s.openWithStatus(path, http.StatusForbidden).says("needs a login").omits("Report")
 	}
 }
@@ -86,6 +88,7 @@ func poisonedPages(s *site) []string {
 	query := url.QueryEscape(poison)
 	return []string{
 		recordPath(first), recordPath(second), recordPath(s.attest(poison, acdp.Public, poisonedTool(poison))), whoPath(a), "/?status=any",
+		"/explore/changes", "/explore/impact/" + path.Base(string(first)),
 		"/?q=" + query + "&type=" + query + "&signer=" + query + "&tag=" + query + "&domain=" + query + "&lineage=" + query + "&from=" + query,
 		"/explore/who?artifact=" + query + "&type=" + query + "&signer=" + query,
 	}

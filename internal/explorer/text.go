@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -16,39 +17,62 @@ import (
 	"github.com/kedge-acdp/kedge/internal/terminal"
 )
 
-// Free text from a record reaches a template through text, lines or plain.
+// Free text from a record reaches a template through one of the first six of these.
+var textFunctions = template.FuncMap{
+	"text":    text,
+	"words":   words,
+	"lines":   lines,
+	"prose":   prose,
+	"changed": changed,
+	"plain":   plain,
+	"short":   func(s string) string { return clip(s, maxShortText) },
+	"brief":   brief,
+	"count":   count,
+	"number":  number,
+	"when":    when,
+}
 
 // text returns one line of HTML, with hidden characters spelled out and marked.
 // Text that runs from right to left stays within its own bounds.
-func text(s string) template.HTML { return "<bdi>" + marked(s, terminal.Hidden) + "</bdi>" }
+func text(s string) template.HTML { return "<bdi>" + words(s) + "</bdi>" }
 
-// lines is text for an element that keeps line breaks.
-func lines(s string) template.HTML {
-	return marked(s, func(r rune) bool { return r != '\n' && terminal.Hidden(r) })
+// words is text for an element with dir="auto", which then takes the text's direction.
+func words(s string) template.HTML { return marked(oneLine.Replace(s), "") }
+
+var oneLine = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
+
+// lines is text for an element that keeps line breaks and tabs.
+func lines(s string) template.HTML { return marked(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t") }
+
+// prose is lines with at most one blank line in a row, so that none hides what follows.
+func prose(s string) template.HTML {
+	return lines(blankLines.ReplaceAllString(strings.TrimSpace(s), "\n\n"))
+}
+
+var blankLines = regexp.MustCompile(`\n(?:[\t\pZ]*\r?\n){2,}`)
+
+// changed is lines for a change, which may be of white space alone.
+func changed(s string) template.HTML {
+	if strings.TrimSpace(s) == "" {
+		return marked(s, "")
+	}
+	return lines(s)
 }
 
 // plain is text for an attribute, a title or a drawing, where there can be no marks.
-func plain(s string) string { return terminal.Safe(s) }
+func plain(s string) string { return terminal.Safe(oneLine.Replace(s)) }
 
-func marked(s string, isHidden func(rune) bool) template.HTML {
+// marked spells out the hidden characters, except those that are kept.
+func marked(s, kept string) template.HTML {
 	var html strings.Builder
-	for s != "" {
-		shown, rest := cutAt(s, isHidden)
-		hidden, rest := cutAt(rest, func(r rune) bool { return !isHidden(r) })
-		html.WriteString(template.HTMLEscapeString(shown))
-		if hidden != "" {
-			html.WriteString(`<span class="unseen">` + template.HTMLEscapeString(terminal.Safe(hidden)) + `</span>`)
+	for run, isHidden := range terminal.Runs(s) {
+		if isHidden && strings.Trim(run, kept) != "" {
+			html.WriteString(`<span class="unseen">` + terminal.Spell(run) + `</span>`)
+		} else {
+			html.WriteString(template.HTMLEscapeString(run))
 		}
-		s = rest
 	}
 	return template.HTML(html.String())
-}
-
-func cutAt(s string, stop func(rune) bool) (before, from string) {
-	if i := strings.IndexFunc(s, stop); i >= 0 {
-		return s[:i], s[i:]
-	}
-	return s, ""
 }
 
 // clip keeps the first limit characters, and says how many it leaves out.

@@ -14,46 +14,37 @@ import (
 	"github.com/kedge-acdp/kedge/trust"
 )
 
-const (
-	// readBudget is about how many bytes of records one page reads. Each call to the
-	// registry costs callCost besides, which bounds the number of calls.
-	readBudget = 16 << 20
-	callCost   = 16 << 10
-	// A search that stops short of its limit has done all the work that one may.
-	shortPageCost = 2 << 20
-)
+// readBudget is about how many bytes of records one page reads. Each call to its
+// source has a cost besides, which bounds the number of calls.
+const readBudget = 16 << 20
 
-var (
-	errBudgetSpent = errors.New("that is more than one page may read")
-	errOwnFailure  = errors.New("the registry failed")
-)
+var errBudgetSpent = errors.New("that is more than one page may read")
 
-// A visit is the making of one page. All its reads pass through read.
+// A visit is the making of one page.
 type visit struct {
-	ctx      context.Context
-	request  *http.Request
-	registry *registry.Registry
-	verifier acdp.Verifier // to authenticate
-	decider  *trust.Decider
-	cards    map[acdp.ID]*card
+	ctx     context.Context
+	request *http.Request
+	site    *site
+	source  source
+	// authority is where searches go: the site's, or that of the page's record.
+	authority string
+	cards     map[acdp.ID]*card
+	relatives map[acdp.ID]relative
 
 	mu     sync.Mutex // the decider reads in parallel
 	budget int
-	// cutShort is set once a read was refused for the budget, and failure once the
-	// registry has failed. A section that gets an error only has to leave things out.
+	// cutShort is set once something went unread, and failure once the registry in
+	// this process has failed. A section that gets an error only has to leave things out.
 	cutShort bool
 	failure  error
 }
 
-func newVisit(reg *registry.Registry, r *http.Request) *visit {
+func newVisit(s *site, r *http.Request) *visit {
 	v := &visit{
-		ctx: did.WithOperation(r.Context(), time.Now()), request: r, registry: reg, verifier: reg.Verifier(),
-		budget: readBudget, cards: map[acdp.ID]*card{},
+		ctx: did.WithOperation(r.Context(), time.Now()), request: r, site: s, authority: s.authority,
+		budget: readBudget, cards: map[acdp.ID]*card{}, relatives: map[acdp.ID]relative{},
 	}
-	v.verifier.Resolver = newPageResolver(v.verifier.Resolver, reg.DID())
-	v.decider = trust.New(trust.Config{
-		Source: meteredSource{reg.Source(registry.Anonymous), v.verifier.Resolver, v}, Default: reg.Authority(), Now: v.verifier.Now,
-	})
+	v.source = s.open(v)
 	return v
 }
 
@@ -62,18 +53,6 @@ func (v *visit) run(build func(*visit) (page, error)) (page, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return p, cmp.Or(v.failure, err)
-}
-
-// read makes one call to the registry, which returns how many bytes it got.
-func (v *visit) read(call func() (size int, err error)) error {
-	if err := v.spend(callCost); err != nil {
-		return err
-	}
-	size, err := call()
-	v.mu.Lock()
-	v.budget -= size
-	v.mu.Unlock()
-	return v.noteFailure(err)
 }
 
 func (v *visit) spend(cost int) error {
@@ -87,62 +66,72 @@ func (v *visit) spend(cost int) error {
 	return nil
 }
 
+// charge is spend for what has been read already.
+func (v *visit) charge(size int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.budget -= size
+}
+
 func (v *visit) isCutShort() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.cutShort
 }
 
-// noteFailure keeps a failure of the registry itself off the page.
-func (v *visit) noteFailure(err error) error {
-	if err == nil || acdp.CodeOf(err) != "" {
-		return err
+// fetch calls use for each id, with its record or else why there is none.
+func (v *visit) fetch(ids []acdp.ID, use func(acdp.ID, entry, error)) {
+	if len(ids) > 0 && v.spend(v.site.callCost) == nil {
+		for found, err := range v.source.records(ids) {
+			use(ids[0], found, err)
+			if ids = ids[1:]; len(ids) == 0 || v.spend(0) != nil {
+				break
+			}
+		}
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.failure = cmp.Or(v.failure, err)
-	return errOwnFailure
+	for _, id := range ids {
+		use(id, entry{}, errBudgetSpent)
+	}
 }
-
-// An entry is a stored record, with the status that the registry gives it.
-type entry = registry.Match
 
 // get returns a record in its envelope.
 func (v *visit) get(id acdp.ID) (found entry, err error) {
-	err = v.read(func() (int, error) {
-		envelope, err := v.registry.Get(v.ctx, registry.Anonymous, id)
-		if err != nil {
-			return 0, err
-		}
-		text := envelope.JSON()
-		found.Status = envelope.Status
-		found.Unverified, err = acdp.Parse(text)
-		return len(text), err
-	})
+	v.fetch([]acdp.ID{id}, func(_ acdp.ID, e entry, failure error) { found, err = e, failure })
 	return found, err
 }
 
-// search returns an empty page beside an error.
-func (v *visit) search(query registry.Query) (*registry.Page, error) {
-	found := new(registry.Page)
-	err := v.read(func() (size int, err error) {
-		page, err := v.registry.Search(v.ctx, registry.Anonymous, query)
-		if err != nil {
-			return 0, err
-		}
-		for _, match := range page.Matches {
-			size += len(match.Body().Raw())
-		}
-		if page.Next != "" && len(page.Matches) < query.Limit {
-			size = max(size, shortPageCost)
-		}
-		found = page
-		return size, nil
-	})
+// search returns an empty listing beside an error.
+func (v *visit) search(query registry.Query) (listing, error) {
+	if err := v.spend(v.site.callCost); err != nil {
+		return listing{}, err
+	}
+	found, err := v.source.search(v.authority, query)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.cutShort = v.cutShort || err != nil
 	return found, err
 }
 
 // verify runs every check on a record from get.
 func (v *visit) verify(served entry) *acdp.Report {
-	return v.decider.VerifyListed(v.ctx, trust.Listing{Match: acdp.Match{ID: served.ID()}, Document: served.Unverified})
+	if served.report != nil {
+		return served.report
+	}
+	return v.source.decider().VerifyListed(v.ctx, trust.Listing{Match: acdp.Match{ID: served.ID()}, Document: served.Unverified})
+}
+
+// named returns the record that the page's address names.
+func (v *visit) named() (entry, error) {
+	id := v.namedID()
+	if id == "" || !v.site.reaches(id) {
+		return entry{}, acdp.Errorf(acdp.NotFound, "no such record")
+	}
+	v.authority = id.Authority()
+	return v.get(id)
+}
+
+// namedID returns "" unless the page's address names a record.
+func (v *visit) namedID() acdp.ID {
+	id, _ := acdp.ParseID("acdp://" + cmp.Or(v.request.PathValue("authority"), v.site.authority) + "/" + v.request.PathValue("uuid"))
+	return id
 }

@@ -1,12 +1,13 @@
 package explorer
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/internal/registry"
 	"github.com/kedge-acdp/kedge/trust"
@@ -23,15 +24,35 @@ type whoPage struct {
 	Answer  *whoAnswer // nil before a question
 }
 
+// A whoAnswer is the gate's verdict, with the question that it answers.
 type whoAnswer struct {
-	Artifact           anchor.Digest
-	Verdict            trust.Verdict
-	Signers            int // distinct ones, of Standing
-	Standing, Lapsed   []*card
-	HasMore, Undecided bool
-	IsDecisive         bool     // the question names a signer and a type
-	OtherSchemes       []string // under which the same digest is anchored
-	Command            command
+	Artifact anchor.Digest
+	Type     string
+	Asked    []string // the signers
+
+	Verdict          trust.Verdict
+	Signers          int // distinct ones, of Standing
+	Standing, Lapsed []*card
+	HasMore          bool
+	Doubt            string   // why a record may have been missed
+	OtherSchemes     []string // under which the same digest is anchored
+	Command          command
+}
+
+// IsDecisive reports whether the question names a signer and a type.
+func (a *whoAnswer) IsDecisive() bool { return a.Type != "" && len(a.Asked) > 0 }
+
+// Tone is the class that colours the verdict. Anyone can cause a yes that is not decisive.
+func (a *whoAnswer) Tone() string {
+	switch {
+	case a.Verdict == trust.No:
+		return "bad"
+	case a.Verdict != trust.Yes:
+		return "warn"
+	case a.IsDecisive():
+		return "good"
+	}
+	return "found"
 }
 
 func (v *visit) who() (page, error) {
@@ -51,32 +72,37 @@ func (v *visit) who() (page, error) {
 	return p, nil
 }
 
-// parseArtifact reads [SCHEME=][sha256:]HEX, so what sha256sum prints will do.
+// digestForms are [SCHEME=][sha256:]HEX, a line of sha256sum, and one of BSD's sha256 or of openssl.
+var digestForms = regexp.MustCompile(`(?i)^(?:\\?SHA2?-?256 ?\(.*\) ?= |([^\s=]+)=|\\)?(?:sha256:)?([0-9a-f]{64})(?:\s+\S.*)?$`)
+
 func parseArtifact(text string) (anchor.Digest, error) {
-	scheme, hash, hasScheme := strings.Cut(text, "=")
-	if !hasScheme {
-		scheme, hash = anchor.File{}.Name(), text
+	parts := digestForms.FindStringSubmatch(text)
+	if parts == nil {
+		return anchor.Digest{}, unusable("a digest is 64 hex digits, alone or after sha256:, with an optional scheme such as kedge.json= in front")
 	}
-	digest, err := anchor.ParseDigest(scheme, "sha256:"+strings.TrimPrefix(hash, "sha256:"))
-	if err != nil {
-		return digest, acdp.Errorf(acdp.SchemaViolation, "a digest is sha256: and 64 hex digits, after an optional scheme such as kedge.json=")
-	}
-	return digest, nil
+	return anchor.ParseDigest(cmp.Or(parts[1], anchor.File{}.Name()), "sha256:"+parts[2])
 }
 
 func (v *visit) answer(artifact anchor.Digest, kind, signer string) (*whoAnswer, error) {
-	policy := trust.SignedBy(strings.Fields(signer)...)
+	policy := trust.SignedBy(strings.Fields(strings.ReplaceAll(signer, ",", " "))...)
 	policy.Type, policy.Artifacts = kind, []anchor.Digest{artifact}
 	if err := policy.Validate(); err != nil {
 		return nil, err
 	}
-	answer := &whoAnswer{Artifact: artifact, IsDecisive: kind != "" && signer != "", Command: v.whoCommand(policy), OtherSchemes: v.otherSchemes(artifact)}
-	answer.show(v.decider.Gate(v.ctx, policy))
+	answer := &whoAnswer{Artifact: artifact, Type: kind, Asked: policy.Signers, Command: v.whoCommand(policy)}
+	answer.show(v.source.decider().Gate(v.ctx, policy))
+	answer.OtherSchemes = v.otherSchemes(artifact)
+	for _, c := range slices.Concat(answer.Standing, answer.Lapsed) {
+		c.SignerPath = withParameters(whoPath, v.request.URL.Query(), "signer", c.Signer)
+	}
 	return answer, nil
 }
 
 func (a *whoAnswer) show(decision *trust.Decision) {
-	a.Verdict, a.Signers, a.Undecided = decision.Verdict(), len(decision.Signers()), decision.Incomplete() != nil
+	a.Verdict, a.Signers = decision.Verdict(), len(decision.Signers())
+	if err := decision.Incomplete(); err != nil {
+		a.Doubt = explain(err)
+	}
 	for _, result := range slices.Backward(decision.Results()) {
 		list := &a.Lapsed
 		if result.Err() == nil {
@@ -112,6 +138,9 @@ func (v *visit) whoCommand(policy trust.Policy) command {
 	}
 	for _, signer := range policy.Signers {
 		words = append(words, "--signer", signer)
+	}
+	if policy.Type != "" && !policy.AnySigner {
+		words = append(words, "--threshold", "1")
 	}
 	return v.command(words...)
 }

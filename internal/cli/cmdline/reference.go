@@ -9,10 +9,14 @@ import (
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/explorer/address"
 )
 
-// ParseID reads a ctx_id that a user typed or pasted.
+// ParseID reads a ctx_id that a user typed or pasted, or the address of the record's page.
 func ParseID(argument string) (acdp.ID, error) {
+	if id, isPage := address.Record(strings.TrimSpace(argument)); isPage {
+		return id, nil
+	}
 	id, err := acdp.ParseID(strings.TrimSpace(argument))
 	if err != nil {
 		return "", exit.WithFix(fmt.Errorf("%q is not a ctx_id", argument), "a ctx_id is what kedge publish prints: acdp://AUTHORITY/UUID")
@@ -28,7 +32,8 @@ type Reference struct {
 
 // IsReference tells a reference from the name of a file.
 func IsReference(argument string) bool {
-	return strings.HasPrefix(argument, "acdp:") || strings.HasPrefix(argument, "lin:")
+	_, isPage := address.Record(strings.TrimSpace(argument))
+	return isPage || strings.HasPrefix(argument, "acdp:") || strings.HasPrefix(argument, "lin:")
 }
 
 // ParseReference reads a ctx_id or a lineage_id.

@@ -3,13 +3,8 @@ package mcp
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"strings"
 	"time"
 
-	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
@@ -72,7 +67,7 @@ func logIn(ctx context.Context, stdio *console.Console, target mcp.Target, useBr
 	summary, err := oauth.LogIn(ctx, target, func(address string) {
 		stdio.Stderr.Line("To log in to %s, open:\n\n  %s\n", terminal.Safe(target.Name), terminal.Safe(address))
 		if useBrowser {
-			go openBrowser(address)
+			go console.OpenBrowser(address)
 		}
 	})
 	switch {
@@ -83,14 +78,4 @@ func logIn(ctx context.Context, stdio *console.Console, target mcp.Target, useBr
 	}
 	stdio.Stdout.Line("%s: logged in to %s", terminal.Safe(target.Name), terminal.Safe(summary.URL))
 	return nil
-}
-
-// openBrowser may fail, since the address has been printed.
-func openBrowser(address string) {
-	if words := strings.Fields(os.Getenv("BROWSER")); len(words) > 0 {
-		_ = exec.Command(words[0], append(words[1:], address)...).Run() //nolint:gosec // the user's own choice
-		return
-	}
-	browser.Stdout, browser.Stderr = io.Discard, io.Discard
-	_ = browser.OpenURL(address)
 }
