@@ -220,7 +220,7 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 
 	const early, late = "2001-01-01T00:00:00Z", "9999-01-01T00:00:00Z"
 	filters := url.Values{
-		"q": {"full"}, "type": {"analysis"}, "domain": {"tests"}, "agent_id": {author.DID()}, "schema_uri": {"https://example.com/s"},
+		"q": {"full"}, "kedge_prefix": {"true"}, "type": {"analysis"}, "domain": {"tests"}, "agent_id": {author.DID()}, "schema_uri": {"https://example.com/s"},
 		"derived_from": {string(hidden)}, "tags": {"red"}, "status": {"any"}, "created_after": {early}, "created_before": {late},
 		"expires_after": {early}, "expires_before": {late}, "data_period_start_after": {early}, "data_period_end_before": {late},
 	}
