@@ -9,6 +9,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 	"github.com/kedge-acdp/kedge/internal/jsonrpc"
 )
@@ -34,7 +35,7 @@ type LateRecord struct {
 	Salt        []byte
 }
 
-// A Step is one of the holder's checks in RFC-ACDP-0019 §4.3.
+// A Step is one of the holder's checks in RFC-ACDP-0019 §4.3 or RFC-ACDP-0022 §8.
 type Step string
 
 // The steps. After StepRecord and StepSigner the record is known to be a trusted
@@ -151,33 +152,26 @@ func (d *Decider) lateLink(ctx context.Context, late *LateRecord) (canon.Value, 
 			return canon.Value{}, cmp.Or(err, ErrNotArrived)
 		}
 	}
-	return canon.Parse(toolresult.EncodeLink(id, late.ContentHash, late.Salt))
+	return canon.Parse(provenance.EncodeLink(id, late.ContentHash, late.Salt))
 }
 
 // recordAt returns the record that a link names, if it is of the call.
 func (d *Decider) recordAt(ctx context.Context, policy Policy, call ToolCall, link canon.Value) (*acdp.Record, Step, error) {
-	id, err := toolresult.ParseLink(link)
-	if err != nil {
-		return nil, StepLink, acdp.WithOutcome(acdp.Failed, err)
+	if !link.Exists() {
+		return nil, StepLink, mismatch(toolresult.ErrNoLink)
 	}
 	policy.Type = toolresult.Type
-	decision := d.Decide(ctx, policy, id)
-	report := decision.results[0].Report
-	switch record := report.Authentic(); {
-	case record != nil && record.ContentHash() != link.Get("content_hash").Text():
-		return nil, StepRecord, refused("its content hash is not the one in the link")
-	case report.Check(StageSigner).Err != nil:
-		return nil, StepSigner, report.Check(StageSigner).Err
-	case decision.Err() != nil:
-		return nil, StepRecord, decision.Err()
+	record, standing, step, err := d.followLink(ctx, policy, link)
+	if err == nil {
+		step, err = StepRecord, standing.Err()
 	}
-	step, err := call.compare(report.Authentic().Metadata(), link)
-	if errors.Is(err, toolresult.ErrAmbiguousHash) {
-		return nil, step, acdp.WithOutcome(acdp.Undecided, err)
-	} else if err != nil {
-		return nil, step, acdp.WithOutcome(acdp.Failed, err)
+	if err != nil {
+		return nil, step, err
 	}
-	return report.Authentic(), "", nil
+	if step, err := call.compare(record.Metadata(), link); err != nil {
+		return nil, step, mismatch(err)
+	}
+	return record, "", nil
 }
 
 // compare holds a record's metadata to the call.
@@ -185,7 +179,7 @@ func (c ToolCall) compare(record, link canon.Value) (Step, error) {
 	if err := toolresult.CheckMetadata(record); err != nil {
 		return StepRecord, err
 	}
-	salt, err := toolresult.DecodeSalt(link.Get("salt"), record.Get("salted").Bool())
+	salt, err := provenance.DecodeSalt(link.Get("salt"), record.Get("salted").Bool())
 	if err != nil {
 		return StepSalt, err
 	}

@@ -13,7 +13,7 @@ func TestPublicPackagesStayLight(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	heavy := regexp.MustCompile(`(?m)^(database/sql|testing|.*(sqlite|pgx|goose|cobra|pflag|prometheus|progressbar).*)$`)
+	heavy := regexp.MustCompile(`(?m)^(database/sql|testing|.*(sqlite|pgx|goose|cobra|pflag|prometheus|progressbar|a2aproject).*)$`)
 	if found := heavy.FindAll(linked, -1); found != nil {
 		t.Errorf("a program that uses the library would link %q", found)
 	}

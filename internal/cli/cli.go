@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kedge-acdp/kedge/internal/cli/a2a"
 	"github.com/kedge-acdp/kedge/internal/cli/admin"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
@@ -79,6 +80,7 @@ func rootCommand(stdio *console.Console) *cobra.Command {
 	addGroup(root, "Keys", records.KeygenCommand(stdio, user), records.DIDCommand(stdio, user), admin.TokenCommand(stdio, user, conn))
 	addGroup(root, "Hashes", records.DigestCommand(stdio), records.CanonCommand(stdio))
 	addGroup(root, "MCP", mcp.Command(stdio, user, conn))
+	addGroup(root, "A2A", a2a.Command(stdio, conn))
 	addGroup(root, "Servers",
 		admin.ServeCommand(stdio, user, conn), admin.WithholdCommand(stdio, user, conn), admin.FsckCommand(stdio, conn),
 		admin.BackupCommand(stdio), admin.RestoreCommand(stdio), admin.ResetLogCommand(stdio), admin.DropKeyCommand(stdio, user))

@@ -2,17 +2,10 @@ package toolresult
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"slices"
 
-	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 )
-
-// ErrAmbiguousHash marks a call whose hashes are also those of a call with other numbers.
-var ErrAmbiguousHash = errors.New("its hash would fit another number too")
 
 // Hashes are those of one call, under one salt.
 type Hashes struct {
@@ -23,9 +16,9 @@ type Hashes struct {
 // Hash returns all of a call's hashes.
 func Hash(salt []byte, request, result canon.Value) (hashes Hashes, err error) {
 	if hashes, err = HashRequest(salt, request); err == nil {
-		hashes.Result, err = hash(salt, result, IsHashed)
+		hashes.Result, err = provenance.Hash(salt, result, IsHashed)
 	}
-	hashes.Ambiguous = cmp.Or(hashes.Ambiguous, ambiguous(checkHashedNumbers(result)))
+	hashes.Ambiguous = cmp.Or(hashes.Ambiguous, provenance.Ambiguous(checkHashedNumbers(result)))
 	return hashes, err
 }
 
@@ -36,10 +29,10 @@ func HashRequest(salt []byte, request canon.Value) (hashes Hashes, err error) {
 	if !arguments.Exists() {
 		arguments, _ = canon.Parse([]byte("{}"))
 	}
-	hashes.Ambiguous = ambiguous(arguments.CheckExact())
-	hashes.Arguments, err = hash(salt, arguments, nil)
+	hashes.Ambiguous = provenance.Ambiguous(arguments.CheckExact())
+	hashes.Arguments, err = provenance.Hash(salt, arguments, nil)
 	if id := request.Get("id"); err == nil && id.Exists() && id.CheckExact() == nil {
-		hashes.RequestID, err = hash(salt, id, nil)
+		hashes.RequestID, err = provenance.Hash(salt, id, nil)
 	}
 	return hashes, err
 }
@@ -47,23 +40,8 @@ func HashRequest(salt []byte, request canon.Value) (hashes Hashes, err error) {
 // Digest returns a result's hash without a salt, or "" if it has no canonical form.
 // It must not be published.
 func Digest(result canon.Value) string {
-	digest, _ := hash(nil, result, IsHashed)
+	digest, _ := provenance.Hash(nil, result, IsHashed)
 	return digest
-}
-
-func hash(salt []byte, value canon.Value, keep func(member string) bool) (string, error) {
-	text, err := value.AppendFiltered(slices.Clone(salt), canon.RFC8785, keep)
-	if err != nil {
-		return "", err
-	}
-	return acdp.FormatHash(sha256.Sum256(text)), nil
-}
-
-func ambiguous(inexact error) error {
-	if inexact == nil {
-		return nil
-	}
-	return fmt.Errorf("%w: %w", ErrAmbiguousHash, inexact)
 }
 
 func checkHashedNumbers(result canon.Value) error {

@@ -18,7 +18,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/contracthash"
-	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/guard"
@@ -143,7 +143,7 @@ func (p *proxy) read(arguments, result string) canon.Value {
 	return p.exchange(1, "tools/call", `"name":"read","arguments":`+arguments, result)
 }
 
-func linkOf(result canon.Value) canon.Value { return result.Get("_meta").Get(toolresult.LinkKey) }
+func linkOf(result canon.Value) canon.Value { return result.Get("_meta").Get(provenance.LinkKey) }
 
 func (p *proxy) verify(result canon.Value) (*acdp.Record, error) {
 	verified := p.rec.Client.VerifyToolResult(p.t.Context(), trust.Policy{Signers: []string{p.rec.Signer.DID()}}, trust.ToolCall{Result: result})
@@ -198,7 +198,7 @@ func (p *proxy) expectWithheld(result canon.Value) {
 }
 
 func withLink(link []byte) string {
-	return fmt.Sprintf(`%s,%q:%s}}`, strings.TrimSuffix(fullResult, "}}"), toolresult.LinkKey, link)
+	return fmt.Sprintf(`%s,%q:%s}}`, strings.TrimSuffix(fullResult, "}}"), provenance.LinkKey, link)
 }
 
 func TestMCP002ResultsAreNotAltered(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/internal/mcp"
@@ -72,9 +73,9 @@ func (r *Recorder) wake() {
 }
 
 func (r *Recorder) newEntry(call Call) journal.Entry {
-	entry := journal.Entry{Signer: r.Signer.DID(), Salt: make([]byte, toolresult.SaltSize), Call: trail.Call{
+	entry := journal.Entry{Signer: r.Signer.DID(), Salt: make([]byte, provenance.SaltSize), Call: trail.Call{
 		ID: uuid.Must(uuid.NewV7()).String(), StartedAt: call.StartedAt, Server: r.Server, Version: call.Version,
-		Tool: truncate(call.Tool(), toolresult.MaxName), Definition: call.definition(), Outcome: trail.Running,
+		Tool: provenance.Truncate(call.Tool(), toolresult.MaxName), Definition: call.definition(), Outcome: trail.Running,
 	}}
 	rand.Read(entry.Salt)
 	hashes, err := toolresult.HashRequest(entry.Salt, call.Request.Value)
@@ -86,7 +87,7 @@ func (r *Recorder) newEntry(call Call) journal.Entry {
 
 func (c Call) ended(outcome trail.Outcome, detail string, at time.Time) journal.Entry {
 	entry := c.entry
-	entry.Outcome, entry.Detail, entry.EndedAt = outcome, truncate(detail, maxDetail), at
+	entry.Outcome, entry.Detail, entry.EndedAt = outcome, provenance.Truncate(detail, maxDetail), at
 	entry.Version, entry.Definition = c.Version, c.definition()
 	return entry
 }

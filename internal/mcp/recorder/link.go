@@ -7,7 +7,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
-	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 )
 
@@ -15,7 +15,7 @@ import (
 type Link struct {
 	Err error // why it says "failed"
 
-	value    []byte // for toolresult.LinkKey
+	value    []byte // for provenance.LinkKey
 	tool     string
 	withhold bool
 }
@@ -35,7 +35,7 @@ func (r *Recorder) Failure(tool string, cause error) Link {
 
 // Apply returns the text of a result as its client gets it.
 func (l Link) Apply(result canon.Value) []byte {
-	onlyLink := fmt.Appendf(nil, `{%q:%s}`, toolresult.LinkKey, l.value)
+	onlyLink := fmt.Appendf(nil, `{%q:%s}`, provenance.LinkKey, l.value)
 	switch meta := result.Get("_meta"); {
 	case l.withhold:
 		return l.withheld(result, onlyLink)
@@ -43,10 +43,10 @@ func (l Link) Apply(result canon.Value) []byte {
 		return mcp.WithMember(result, "_meta", onlyLink)
 	case meta.Kind() != canon.Object:
 		return mcp.Replace(result, meta, onlyLink)
-	case meta.Get(toolresult.LinkKey).Exists():
+	case meta.Get(provenance.LinkKey).Exists():
 		return result.Raw() // the server's own link stands
 	default:
-		return mcp.Replace(result, meta, mcp.WithMember(meta, toolresult.LinkKey, l.value))
+		return mcp.Replace(result, meta, mcp.WithMember(meta, provenance.LinkKey, l.value))
 	}
 }
 

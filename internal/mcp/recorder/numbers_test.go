@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kedge-acdp/kedge/internal/format/toolresult"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/trust"
 )
 
@@ -27,7 +27,7 @@ func TestANumberThatLosesDigitsIsNotRecorded(t *testing.T) {
 		call, done := Call{Request: message(c.request)}, Completion{Result: parse(c.result)}
 		outcome := recorder.record(t, call, done)
 		held := holding{Result: parse(string(outcome.Apply(done.Result))), Signers: []string{recorder.Signer.DID()}, Request: call.Request.Value}
-		if err := held.verify(t, recorder).Err(); (err == nil) != c.recorded || errors.Is(outcome.Err, toolresult.ErrAmbiguousHash) == c.recorded {
+		if err := held.verify(t, recorder).Err(); (err == nil) != c.recorded || errors.Is(outcome.Err, provenance.ErrAmbiguousHash) == c.recorded {
 			t.Errorf("%s and %s: recording gave %v, and verifying %v", c.request, c.result, outcome.Err, err)
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 )
@@ -67,14 +67,14 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 	if err := cmp.Or(err, hashes.Ambiguous); err != nil {
 		return acdp.Draft{}, err
 	}
-	name := truncate(cmp.Or(done.ServerInfo.Get("name").Text(), "unknown"), toolresult.MaxName)
+	name := provenance.Truncate(cmp.Or(done.ServerInfo.Get("name").Text(), "unknown"), toolresult.MaxName)
 	server := map[string]any{"name": name, "transport": r.Endpoint.Transport, "endpoint_hash": r.Endpoint.Hash}
 	if version := VersionIn(done.ServerInfo); version != "" {
 		server["version"] = version
 	}
 	metadata := map[string]any{
 		"record_version":       toolresult.Version,
-		"mcp_protocol_version": truncate(cmp.Or(done.Revision, "unknown"), toolresult.MaxRevision),
+		"mcp_protocol_version": provenance.Truncate(cmp.Or(done.Revision, "unknown"), toolresult.MaxRevision),
 		"server":               server,
 		"tool":                 call.Tool(),
 		"arguments_hash":       hashes.Arguments,
@@ -89,7 +89,7 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 		metadata["request_id_hash"] = hashes.RequestID
 	}
 	draft := acdp.Draft{
-		Title: truncate("MCP tool result: "+name+"/"+call.Tool(), toolresult.MaxTitle),
+		Title: provenance.Truncate("MCP tool result: "+name+"/"+call.Tool(), provenance.MaxTitle),
 		Type:  toolresult.Type, SchemaURI: toolresult.SchemaURI, Visibility: r.Visibility, Audience: r.Audience,
 		Anchors: call.Anchors, DerivedFrom: appendCited(nil, call.Request.Params.Get("arguments")),
 		Metadata: metadata,
@@ -103,12 +103,12 @@ func (r *Recorder) draft(call Call, done Completion, salt []byte) (acdp.Draft, e
 
 // VersionIn returns the version in a serverInfo, as a record has it.
 func VersionIn(serverInfo canon.Value) string {
-	return truncate(serverInfo.Get("version").Text(), toolresult.MaxVersion)
+	return provenance.Truncate(serverInfo.Get("version").Text(), toolresult.MaxVersion)
 }
 
 // appendCited adds the ctx_ids among the strings in value, in canonical order.
 func appendCited(cited []acdp.ID, value canon.Value) []acdp.ID {
-	if len(cited) == toolresult.MaxCited {
+	if len(cited) == provenance.MaxCited {
 		return cited
 	}
 	switch value.Kind() {
@@ -127,15 +127,4 @@ func appendCited(cited []acdp.ID, value canon.Value) []acdp.ID {
 		}
 	}
 	return cited
-}
-
-// truncate also replaces a lone surrogate, with which nothing could be signed.
-func truncate(text string, characters int) string {
-	text = strings.ToValidUTF8(text, "\uFFFD")
-	for offset := range text {
-		if characters--; characters < 0 {
-			return text[:offset]
-		}
-	}
-	return text
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 	"github.com/kedge-acdp/kedge/internal/testing/vectors"
@@ -37,7 +38,7 @@ func TestMCP001KnownAnswers(t *testing.T) {
 	// forms has its own published content hash.
 	const finalHash = "sha256:4aed49d224d126b7b941c8505a7f2019aa3c77a044cb1cf7a8d2159457217b7e"
 	fixture := vectors.Read(t, "acdp", "schemas", "conformance", "mcp-001-tool-result-golden.json")
-	vector := must(canon.Parse(bytes.ReplaceAll(fixture, []byte("io.acdp/provenance"), []byte(toolresult.LinkKey)))).Get("vectors").Index(0)
+	vector := must(canon.Parse(bytes.ReplaceAll(fixture, []byte("io.acdp/provenance"), []byte(provenance.LinkKey)))).Get("vectors").Index(0)
 	inputs, content, expected := vector.Get("inputs"), vector.Get("producer_content"), vector.Get("expected")
 	record := content.Get("metadata")
 
@@ -59,7 +60,7 @@ func TestMCP001KnownAnswers(t *testing.T) {
 	final := must(draft.Sign(signer))
 	draft.SchemaURI = content.Get("schema_uri").Text()
 	signed := must(draft.Sign(signer))
-	link := toolresult.EncodeLink(acdp.ID(vector.Get("registry_assigned").Get("ctx_id").Text()), signed.ContentHash(), salt)
+	link := provenance.EncodeLink(acdp.ID(vector.Get("registry_assigned").Get("ctx_id").Text()), signed.ContentHash(), salt)
 	for _, pair := range [][2]string{
 		{final.ContentHash(), finalHash},
 		{canonical(signed.JSON()), canonical(expected.Get("publish_request_body").Raw())},
@@ -107,7 +108,7 @@ func TestTheHoldersChecks(t *testing.T) {
 	recorder, registry := newRecorder(t)
 	call, done := Call{Request: message(testRequest)}, Completion{Result: parse(`{"content":["x"]}`)}
 	result := string(recorder.record(t, call, done).Apply(done.Result))
-	link := parse(result).Get("_meta").Get(toolresult.LinkKey)
+	link := parse(result).Get("_meta").Get(provenance.LinkKey)
 	salt, trusted := link.Get("salt").Text(), []string{recorder.Signer.DID()}
 	edited := func(from, to string) holding {
 		return holding{Result: parse(strings.Replace(result, from, to, 1)), Signers: trusted}
@@ -129,7 +130,7 @@ func TestTheHoldersChecks(t *testing.T) {
 	}{
 		"as it was":        {withRequest("", ""), ""},
 		"other _meta":      {edited(`"_meta":{`, `"extra":1,"_meta":{"a":1,`), ""},
-		"no link":          {edited(toolresult.LinkKey, "other"), trust.StepLink},
+		"no link":          {edited(provenance.LinkKey, "other"), trust.StepLink},
 		"open link":        {edited(`"registry"`, `"x":1,"registry"`), trust.StepLink},
 		"other registry":   {edited(`"localhost"`, `"example.com"`), trust.StepLink},
 		"other hash":       {edited(link.Get("content_hash").Text(), "sha256:"+strings.Repeat("0", 64)), trust.StepRecord},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/format/toolresult"
 	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/internal/mcp/journal"
@@ -58,7 +59,7 @@ func (r *Recorder) Record(ctx context.Context, call Call, done Completion) Link 
 	}
 	r.session.Published(entry)
 	r.written.raise()
-	return Link{value: toolresult.EncodeLink(entry.Record, entry.ContentHash, entry.Salt)}
+	return Link{value: provenance.EncodeLink(entry.Record, entry.ContentHash, entry.Salt)}
 }
 
 // sign completes an entry with the record of its result.
@@ -86,7 +87,7 @@ func (r *Recorder) sign(call Call, done Completion, entry *journal.Entry) (reque
 // whyUnsigned has words of its own, since an error may quote a result.
 func whyUnsigned(err error) string {
 	switch {
-	case errors.Is(err, toolresult.ErrAmbiguousHash):
+	case errors.Is(err, provenance.ErrAmbiguousHash):
 		return "no record of the result: the canonical form would round a number"
 	case errors.Is(err, errLongName):
 		return "no record of the result: the tool's name is too long"

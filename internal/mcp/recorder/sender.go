@@ -12,6 +12,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/format/provenance"
 	"github.com/kedge-acdp/kedge/internal/format/trail"
 	"github.com/kedge-acdp/kedge/internal/mcp/journal"
 	"github.com/kedge-acdp/kedge/internal/parallel"
@@ -199,7 +200,7 @@ func idempotencyKey(request *acdp.Request) string {
 }
 
 func postpone(entry *journal.Entry, cause error) {
-	entry.DueAt, entry.Problem = time.Now(), truncate(cause.Error(), maxDetail)
+	entry.DueAt, entry.Problem = time.Now(), provenance.Truncate(cause.Error(), maxDetail)
 	if isRefusal(cause) && !errors.Is(cause, ErrNeedsKey) {
 		entry.DueAt = entry.DueAt.Add(refusalPause)
 	}
