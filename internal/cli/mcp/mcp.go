@@ -17,5 +17,5 @@ func Command(stdio *console.Console, user *identity.User, conn *connection.Optio
 		loginCommand(stdio, conn), logoutCommand(stdio, conn),
 		attestCommand(stdio, user, conn), logCommand(stdio, user, conn), verifyCommand(stdio, conn), manifestCommand(stdio, conn),
 		reviewCommand(stdio), approveCommand(stdio), denyCommand(stdio),
-		hashCommand(stdio), tokenCommand(stdio), selftestCommand(stdio))
+		serveCommand(stdio, user, conn), hashCommand(stdio), tokenCommand(stdio), selftestCommand(stdio))
 }
