@@ -11,7 +11,7 @@ import (
 	"github.com/kedge-acdp/kedge/canon"
 )
 
-// FeedHead, in place of a cursor, asks for no entries and a cursor at the present.
+// FeedHead takes the place of a cursor, to ask for no entries and a cursor at the present.
 const FeedHead = "head"
 
 // MaxBucketLength is the most hex digits that a bucket can have.

@@ -56,7 +56,7 @@ func (w *watcher) retryUndecided(ctx context.Context, handle handler) error {
 	}
 	var left []json.RawMessage
 	waiting := w.place.Undecided
-	defer func() { w.place.Undecided = append(left, waiting...) }()
+	defer func() { w.place.Undecided = slices.Concat(left, waiting) }()
 	for change := range w.client.decider.VerifyChanges(ctx, w.authority, entries) {
 		if trust.VerdictOf(change.Err()) == trust.Undecided {
 			left = append(left, waiting[0])

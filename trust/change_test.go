@@ -45,14 +45,14 @@ func (w *world) revokeSince(signer *did.Signer, ago time.Duration) acdp.ID {
 }
 
 // rewrite changes text in every answer, so that the feed and the records tell the same lie.
-func (w *world) rewrite(old, new string) {
+func (w *world) rewrite(truth, lie string) {
 	w.interfere(func(out http.ResponseWriter, r *http.Request) bool {
 		answer := httptest.NewRecorder()
 		r.Header.Del("Accept-Encoding")
 		(*w.honest.Load()).ServeHTTP(answer, r)
 		maps.Copy(out.Header(), answer.Header())
 		out.WriteHeader(answer.Code)
-		_, _ = out.Write([]byte(strings.ReplaceAll(answer.Body.String(), old, new)))
+		_, _ = out.Write([]byte(strings.ReplaceAll(answer.Body.String(), truth, lie)))
 		return true
 	})
 }

@@ -83,7 +83,8 @@ func TestAWatchKeepsItsPlace(t *testing.T) {
 	a, b, c := w.retracted(signer, "A"), w.retracted(signer, "B"), w.retracted(signer, "C")
 	fromNow := client.Watch{Folder: watch.Folder, Name: "late", FromNow: true}
 	w.wantWatch("from now", fromNow)
-	for change := range w.client(nil).Watch(t.Context(), watch) {
+	for change, err := range w.client(nil).Watch(t.Context(), watch) {
+		must(0, err)
 		if _, err := firstOf(w.client(nil), w, watch); !errors.Is(err, client.ErrCannotWatch) {
 			t.Errorf("the same watch, twice at once: %v", err)
 		}

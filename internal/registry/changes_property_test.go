@@ -51,7 +51,7 @@ func TestTheFeedItsCursorsAndItsHintsShowWhatRetrievalDoes(t *testing.T) {
 	onBoth(t, options{Now: clock.Now, Groups: groups, Callbacks: receiver.Network(), ScanBudget: 7}, func(t *testing.T, n node) {
 		// The group's own key signs too: its members must not see what only it may.
 		w := &world{node: n, random: rand.New(rand.NewPCG(18, 1)), clock: clock, groups: groups, agents: []*did.Signer{alice, bob, group}}
-		subscribers := append(w.agents[:3:3], outsider, testregistry.NewSigner(t))
+		subscribers := []*did.Signer{alice, bob, group, outsider, testregistry.NewSigner(t)}
 		callback := func(reader *did.Signer) string { return "/" + t.Name() + "/" + reader.DID() }
 		for _, reader := range subscribers {
 			expect(t, n.subscribe(n.LogIn(t, reader), object{"kind": []string{"lifecycle", "superseded"}}, receiver.URL+callback(reader)), 201, "")
