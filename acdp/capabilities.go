@@ -54,6 +54,9 @@ func (c *Capabilities) Implements(version string) bool {
 	return c != nil && declares(c.json, version)
 }
 
+// JSON returns the document in canonical form.
+func (c *Capabilities) JSON() []byte { return slices.Clone(c.json.Raw()) }
+
 // Get returns any member of the document.
 func (c *Capabilities) Get(name string) canon.Value {
 	if c == nil {

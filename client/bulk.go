@@ -188,10 +188,19 @@ func (c *Client) deliverRest(ctx context.Context, ids []acdp.ID, failure error) 
 // bulkPages follows the pages of a search to their end, with the records' envelopes.
 // Without a first page it yields errNoBulk.
 func (c *Client) bulkPages(ctx context.Context, authority, path string, values url.Values) iter.Seq2[trust.Listing, error] {
+	return c.followBulkPages(ctx, authority, func(cursor string) (*bulkAnswer, error) {
+		if cursor != "" {
+			values.Set("cursor", cursor)
+		}
+		return c.readBulkPage(ctx, authority, path, values)
+	})
+}
+
+func (c *Client) followBulkPages(ctx context.Context, authority string, readPage func(cursor string) (*bulkAnswer, error)) iter.Seq2[trust.Listing, error] {
 	return func(yield func(trust.Listing, error) bool) {
 		var previous []acdp.ID
-		for idle := 0; idle < maxIdlePages; idle++ {
-			page, err := c.readBulkPage(ctx, authority, path, values)
+		for idle, cursor := 0, ""; idle < maxIdlePages; idle++ {
+			page, err := readPage(cursor)
 			if err != nil {
 				yield(trust.Listing{}, err)
 				return
@@ -205,8 +214,7 @@ func (c *Client) bulkPages(ctx context.Context, authority, path string, values u
 			if page.Next == "" {
 				return
 			}
-			previous = page.Listed
-			values.Set("cursor", page.Next)
+			previous, cursor = page.Listed, page.Next
 		}
 		yield(trust.Listing{}, errEndlessPages)
 	}

@@ -83,6 +83,8 @@ func (s source) Find(ctx context.Context, authority string, query trust.Query) i
 func (s source) lookUp(ctx context.Context, authority string, capabilities *acdp.Capabilities, query trust.Query) iter.Seq2[trust.Listing, error] {
 	path, values := searchPath, Query{Type: query.Type, Agent: query.Signer}.values()
 	switch {
+	case len(query.DerivedFrom) > 0:
+		return s.findDerived(ctx, authority, capabilities, query.DerivedFrom)
 	case query.ContentHash != "" && capabilities.Get("kedge_copy_lookup").Bool():
 		if values = (Query{}).values(); query.Among != trust.All {
 			values.Set("changed", "true")

@@ -63,14 +63,12 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 	}
 	for wanted := collector.wanted(); len(wanted) > 0; wanted = collector.wanted() {
 		for fetched := range parallel.Map(slices.Values(wanted), trust.Parallelism, fetch) {
-			if t.file(fetched); fetched.record != nil && slices.Contains(roots, fetched.id) {
-				t.roots = append(t.roots, fetched)
+			if t.file(fetched); fetched.record != nil {
+				t.authentic = append(t.authentic, fetched)
 			}
 		}
 	}
-	for _, root := range t.roots {
-		t.addWithdrawnCopy(budget, root)
-	}
+	t.addWithdrawnCopies(budget)
 	if options.TrustLists != nil {
 		for _, id := range options.TrustLists.Records(ctx, options.AsOf) {
 			t.file(t.fetch(budget, id))
@@ -102,7 +100,7 @@ type tracer struct {
 	documents did.Documents
 	outcomes  map[vantage]vantageOutcome
 	related   map[acdp.ID]*acdp.Unverified // revocations and successors
-	roots     []*fetchedRecord
+	authentic []*fetchedRecord
 }
 
 // A fetchedRecord is all that the network has to say of one record.
@@ -224,17 +222,21 @@ func (t *tracer) fetchSuccessor(ctx context.Context, f *fetchedRecord) error {
 	return cmp.Or(err, errors.New("the registry says that there is one, and does not show it"))
 }
 
-// addWithdrawnCopy lets the bundle show that a root is a copy of withdrawn content.
+// addWithdrawnCopies lets the bundle show which records are copies of withdrawn content.
 // The decision reports a search for copies that did not finish.
-func (t *tracer) addWithdrawnCopy(ctx context.Context, root *fetchedRecord) {
-	copies, _ := root.decider.WithdrawnCopies(ctx, root.record)
-	if len(copies) == 0 {
-		return
-	}
-	i := max(slices.IndexFunc(copies, func(other *acdp.Record) bool { return other.Status() == acdp.Retracted }), 0)
-	if fetched := t.fetch(ctx, copies[i].ID()); fetched.record != nil {
-		t.file(fetched)
-		delete(t.problems, fetched.id)
+func (t *tracer) addWithdrawnCopies(ctx context.Context) {
+	for fetched := range parallel.Map(slices.Values(t.authentic), trust.Parallelism, func(f *fetchedRecord) *fetchedRecord {
+		copies, _ := f.decider.WithdrawnCopies(ctx, f.record)
+		if len(copies) == 0 {
+			return nil
+		}
+		i := max(slices.IndexFunc(copies, func(other *acdp.Record) bool { return other.Status() == acdp.Retracted }), 0)
+		return t.fetch(ctx, copies[i].ID())
+	}) {
+		if fetched != nil && fetched.record != nil && !t.collector.entries[fetched.id].Exists() {
+			t.file(fetched)
+			delete(t.problems, fetched.id)
+		}
 	}
 }
 

@@ -250,6 +250,29 @@ paths:
         "400": {$ref: "#/components/responses/Error"}
         default: {$ref: "#/components/responses/AnyError"}
 
+  /bulk/derived:
+    post:
+      operationId: findDerived
+      summary: A page of the records that derive directly from any of up to 200, as a bulk answer. A Kedge extension.
+      description: |
+        Announced as `kedge_derived_lookup`. It lists what a search by `derived_from` with `status=any` would for each
+        in turn, so a record with several of them as sources may be on several pages. Each search counts as one read.
+      parameters:
+        - {name: cursor, in: query, description: The `next_cursor` of the page before. Send the same `ctx_ids` with it., schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/acdp+json:
+            schema:
+              type: object
+              description: The other members are those of `/bulk/records`.
+              properties:
+                ctx_ids: {$ref: "#/components/schemas/IDs"}
+      responses:
+        "200": {$ref: "#/components/responses/Bulk"}
+        "400": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/AnyError"}
+
   /bulk/search:
     parameters: *filters
     get:
@@ -931,6 +954,7 @@ components:
         kedge_anchor_lookup: {const: true}
         kedge_copy_lookup: {const: true}
         kedge_bulk_reads: {const: true}
+        kedge_derived_lookup: {const: true}
         kedge_key_lookup: {const: true}
         kedge_prefix_search: {const: true}
         kedge_withhold: {const: true}

@@ -22,6 +22,9 @@ type Chain struct {
 	Problems map[acdp.ID][]error
 
 	roots []Result
+	// reportOn holds a record of the chain to all that is known beyond the protocol's verdict.
+	reportOn func(context.Context, *acdp.ChainNode) *acdp.Report
+	isStrict bool
 }
 
 // ErrSaidRetracted is the problem that a gatherer files where a registry calls a record
@@ -37,6 +40,9 @@ func (d *Decider) VerifyChain(ctx context.Context, roots []acdp.ID, evidence *ac
 		return nil, err
 	}
 	chain := &Chain{Chain: verdict, Problems: map[acdp.ID][]error{}}
+	chain.reportOn = func(ctx context.Context, node *acdp.ChainNode) *acdp.Report {
+		return d.checkChainNode(ctx, node, evidence, options)
+	}
 	for _, node := range chain.Nodes {
 		for _, problem := range problems[node.ID] {
 			if !node.Latest.Retracted || !errors.Is(problem, ErrSaidRetracted) {
@@ -46,7 +52,7 @@ func (d *Decider) VerifyChain(ctx context.Context, roots []acdp.ID, evidence *ac
 	}
 	for _, node := range chain.Nodes {
 		if node.Depth == 0 {
-			report := d.checkChainRoot(operation(ctx), node, evidence, options)
+			report := chain.reportOn(operation(ctx), node)
 			chain.addProblems(node, report)
 			report.Add(StageChain, chain.check(node), "")
 			chain.roots = append(chain.roots, Result{node.ID, report})
@@ -56,7 +62,7 @@ func (d *Decider) VerifyChain(ctx context.Context, roots []acdp.ID, evidence *ac
 }
 
 // Decision is a yes if the chain verifies, perhaps with caveats such as a retracted
-// source, and no root is withdrawn. Tally.CheckChain adds a policy to that.
+// source, and no root is withdrawn. CheckSources and Tally.CheckChain add to that.
 func (c *Chain) Decision() *Decision {
 	var reasons []error
 	for _, root := range c.roots {
@@ -134,17 +140,17 @@ func (c *Chain) check(root *acdp.ChainNode) error {
 	return nil
 }
 
-// addProblems files what a root's report holds against it.
-func (c *Chain) addProblems(root *acdp.ChainNode, report *acdp.Report) {
+// addProblems files what a record's report holds against it.
+func (c *Chain) addProblems(node *acdp.ChainNode, report *acdp.Report) {
 	for _, check := range report.Checks() {
-		isShown := check.Stage == acdp.StageRevocation && VerdictOn(root).Verdict == acdp.ChainRefused
+		isShown := check.Stage == acdp.StageRevocation && VerdictOn(node).Verdict == acdp.ChainRefused
 		if check.Err != nil && !isShown {
-			c.Problems[root.ID] = append(c.Problems[root.ID], check.Err)
+			c.Problems[node.ID] = append(c.Problems[node.ID], check.Err)
 		}
 	}
 }
 
-func (d *Decider) checkChainRoot(ctx context.Context, node *acdp.ChainNode, evidence *acdp.Evidence, options acdp.ChainOptions) *acdp.Report {
+func (d *Decider) checkChainNode(ctx context.Context, node *acdp.ChainNode, evidence *acdp.Evidence, options acdp.ChainOptions) *acdp.Report {
 	record := VerdictOn(node).Authentic
 	if record == nil {
 		return new(acdp.Report)

@@ -52,6 +52,7 @@ type Decider struct {
 	// These hold only within one operation.
 	copies       *cache.Memo[copySearch, []changedCopy]
 	attestations *cache.Memo[acdp.ID, struct{}]
+	sources      knownSources
 }
 
 // New returns a Decider. It makes no request.
@@ -71,6 +72,7 @@ func New(config Config) *Decider {
 		successors:   cache.NewMemo[lineageAt, map[acdp.ID]successor](freshness, config.Now),
 		copies:       cache.NewMemo[copySearch, []changedCopy](freshness, config.Now),
 		attestations: cache.NewMemo[acdp.ID, struct{}](freshness, config.Now),
+		sources:      newKnownSources(config.Now),
 	}
 }
 

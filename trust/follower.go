@@ -129,6 +129,7 @@ func (f *Follower) fetchHead(ctx context.Context) (*acdp.Record, error) {
 		}
 		return nil, refused("the attestation has no current version: it is retracted, or hidden from this reader")
 	}
+	f.decider.CheckSources(ctx, f.policy, report)
 	tally := NewTally(f.policy)
 	tally.Add(tally.Check(ctx, report))
 	if err := tally.Decision().Err(); err != nil {

@@ -137,6 +137,7 @@ func (d *Decider) examine(ctx context.Context, policy Policy, listed Listing) Re
 	if report.Authentic() == nil && VerdictOf(report.Err()) == No {
 		d.config.Notify(fmt.Sprintf("left out %s, which is not authentic: %v", listed.ID, report.Err()))
 	}
+	d.CheckSources(ctx, policy, report)
 	policy.apply(ctx, report)
 	return Result{listed.ID, report}
 }

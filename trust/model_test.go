@@ -1,6 +1,7 @@
 package trust_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -206,7 +207,7 @@ func (h *history) compare(memory trust.Memory, m model) {
 		policy.Signers = append(policy.Signers, p.keys[0].DID())
 	}
 	// The thresholds on both sides of the answer.
-	gate := func(c *client.Client, mayFail bool) {
+	gate := func(c *trust.Decider, mayFail bool) {
 		for _, threshold := range []int{m.approvers(), m.approvers() + 1} {
 			if demanding := policy; threshold >= 1 && threshold <= len(policy.Signers) {
 				demanding.Threshold = threshold
@@ -214,17 +215,34 @@ func (h *history) compare(memory trust.Memory, m model) {
 			}
 		}
 	}
+	// An export carries what its maker remembers, so it is read without a memory.
+	exported := func(mayFail bool) {
+		var file bytes.Buffer
+		if err := h.client(memory).Export(h.Context(), &file, client.Query{}, client.ExportOptions{}); err != nil && mayFail {
+			return
+		}
+		export := must(client.OpenExport(&file))
+		defer export.Close()
+		decider := export.Decider(trust.Config{})
+		gate(decider, mayFail)
+		for _, r := range m.live.records {
+			h.want("exported "+string(r.id), decider.Decide(h.Context(), policy, r.id), m.counts(r), mayFail)
+		}
+	}
+	h.failSome()
+	exported(true)
 	for range 2 {
 		h.failSome()
 		c := h.client(memory)
-		if gate(c, true); len(m.live.records) > 0 {
+		if gate(c.Decider(), true); len(m.live.records) > 0 {
 			r := pick(h, m.live.records)
 			h.want(string(r.id), c.Decide(h.Context(), policy, r.id), m.counts(r), true)
 		}
 	}
 	h.interfere(nil)
+	exported(false)
 	c := h.client(memory)
-	gate(c, false)
+	gate(c.Decider(), false)
 	for _, r := range m.live.records {
 		h.want(string(r.id), c.Decide(h.Context(), policy, r.id), m.counts(r), false)
 	}

@@ -29,6 +29,9 @@ type Policy struct {
 	// Current refuses superseded and expired records too. Only a registry can say
 	// that a record is current. A gate always demands it.
 	Current bool
+	// Strict refuses a record that derives, at any depth, from one that is retracted or a copy
+	// of that, revoked, withheld or invalid. A source may be superseded or expired.
+	Strict bool
 	// Witnesses, if set, must have seen each record in its registry's log.
 	Witnesses Witnesses
 	// TrustLists, if set, must trust each record's registry.
@@ -132,6 +135,7 @@ func (p Policy) apply(ctx context.Context, report *acdp.Report) {
 	if err := p.checkArtifacts(record); err != nil {
 		report.Add(StageArtifact, err, "")
 	}
+	p.checkStrict(report)
 }
 
 func demand(met bool, format string, args ...any) error {

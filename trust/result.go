@@ -56,7 +56,7 @@ func FlawOf(report *acdp.Report) error {
 }
 
 func isDemand(check acdp.Check) bool {
-	return check.Stage == StageSigner || check.Stage == StageType || check.Stage == StageCurrent || check.Stage == StageArtifact
+	return check.Stage == StageSigner || check.Stage == StageType || check.Stage == StageCurrent || check.Stage == StageArtifact || check.Stage == StageSources
 }
 
 // worstOf is Report.Err without some checks.

@@ -42,6 +42,8 @@ type Query struct {
 	AnchorScheme, AnchorHash string
 	ContentHash              string
 	Among                    Among
+	// DerivedFrom selects the records that derive directly from any of these.
+	DerivedFrom []acdp.ID
 	// Public says that all that fits is public, so that no login is needed.
 	Public bool
 	// NeedsLogin makes it an error to have searched without the reader's identity.

@@ -19,7 +19,9 @@ func (d *Decider) Decide(ctx context.Context, policy Policy, ids ...acdp.ID) *De
 	var results []Result
 	var kept keptBytes
 	for checked := range Each(ctx, d, slices.Values(ids), Listed, func(_ acdp.ID, listed Listing) Checked {
-		return tally.Check(ctx, d.VerifyListed(ctx, listed))
+		report := d.VerifyListed(ctx, listed)
+		d.CheckSources(ctx, policy, report)
+		return tally.Check(ctx, report)
 	}) {
 		tally.Add(checked)
 		kept.add(checked.report)
@@ -82,6 +84,9 @@ var errOtherPolicy = errors.New("a record was not checked under this policy")
 
 // CheckChain is Check for the roots of a chain.
 func (t *Tally) CheckChain(ctx context.Context, chain *Chain) (roots []Checked) {
+	if t.policy.Strict {
+		chain.CheckSources(ctx)
+	}
 	for _, root := range chain.roots {
 		roots = append(roots, t.Check(ctx, root.Report))
 	}

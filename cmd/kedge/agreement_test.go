@@ -75,6 +75,11 @@ func TestEveryInterfaceAgrees(t *testing.T) {
 			s.event(s.id, acdp.Republication)
 			s.revoke(theft)
 		}},
+		"it is a part without a root": {trust.No, func(s *scene) {
+			root := valueOf(s.client().Get(s.Context(), s.publishSplit()))
+			s.id = attestation.Parts(root)[0].ID
+			s.event(root.ID(), acdp.Retraction)
+		}},
 		"it lacks a part": {trust.No, func(s *scene) {
 			s.id = s.publishSplit()
 			s.event(attestation.Parts(valueOf(s.client().Get(s.Context(), s.id)))[0].ID, acdp.Retraction)
@@ -199,6 +204,8 @@ func (s *scene) askAll() map[string]trust.Verdict {
 	policy := trust.Policy{Signers: []string{signer}, Type: attestation.Type, Artifacts: []anchor.Digest{tool}, Current: true}
 	inProcess := trust.New(trust.Config{Source: s.registry.Source(""), Default: s.registry.Authority()})
 	_, unattested := s.client().Attested(ctx, policy, s.id)
+	export, _ := s.run("", "export", "--signer", signer)
+	_, gateOfExport := s.run(export, "who", artifact, "--from", "-", "--signer", signer, "--type", attestation.Type, "--threshold", "1")
 	return map[string]trust.Verdict{
 		"Client.Decide":        s.client().Decide(ctx, policy, s.id).Verdict(),
 		"Client.Gate":          s.client().Gate(ctx, policy).Verdict(),
@@ -207,6 +214,8 @@ func (s *scene) askAll() map[string]trust.Verdict {
 		"an embedded registry": inProcess.Gate(ctx, policy).Verdict(),
 		"verify":               s.askCommand("verify", id, "--signer", signer, "--artifact", artifact, "--current"),
 		"who":                  s.askCommand("who", artifact, "--signer", signer, "--type", attestation.Type, "--threshold", "1"),
+		"who --from":           gateOfExport,
+		"an export":            s.askExport(export, policy),
 		"the guard":            s.askGuard(),
 		"the record's page":    s.askPage("/explore/records/"+path.Base(id), "Authentic and active"),
 		"the page of signers":  s.askPage("/explore/who?"+url.Values{"artifact": {artifact}, "signer": {signer}, "type": {attestation.Type}}.Encode(), `class="verdict good"`),
@@ -219,6 +228,12 @@ func (s *scene) askTrace(policy trust.Policy) trust.Verdict {
 		tally.Add(root)
 	}
 	return tally.Decision().Verdict()
+}
+
+func (s *scene) askExport(file string, policy trust.Policy) trust.Verdict {
+	export := valueOf(client.OpenExport(strings.NewReader(file)))
+	defer export.Close()
+	return export.Decider(trust.Config{}).Decide(s.Context(), policy, s.id).Verdict()
 }
 
 // run runs the command on a machine that has seen nothing.

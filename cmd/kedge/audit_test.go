@@ -9,12 +9,27 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/kedge-acdp/kedge/acdp"
 )
 
 func TestAudit(t *testing.T) {
 	commands := map[string]scriptCommand{"await-line": awaitLine, "copy-folder": copyFolder, "is-private": isPrivate, "replace": replace, "now": now}
 	maps.Copy(commands, serveCommands)
 	runTranscripts(t, "audit", commands)
+}
+
+func TestTheImpactOfALongChainStaysNarrow(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	chain := []acdp.ID{s.publish(acdp.Draft{Title: "Step", Visibility: acdp.Public})}
+	for i := range 45 {
+		chain = append(chain, s.publish(acdp.Draft{Title: "Step", Visibility: acdp.Public, DerivedFrom: chain[i:]}))
+	}
+	tree, _ := s.run("", "impact", string(chain[0]))
+	if strings.Count(tree, "  Step") != len(chain) || strings.Count(tree, "(continued)") != 2 || strings.Contains(tree, strings.Repeat(" ", 60)) {
+		t.Errorf("the tree is:\n%s", tree)
+	}
 }
 
 // await-line FILE NAME waits for a background command to write a line, and puts it into a variable.

@@ -72,11 +72,12 @@ func rootCommand(stdio *console.Console) *cobra.Command {
 	addGroup(root, "Records",
 		records.SignCommand(stdio, user, conn), records.PublishCommand(stdio, user, conn),
 		records.GetCommand(stdio, conn), records.VerifyCommand(stdio, conn),
-		records.SearchCommand(stdio, conn), records.WhoCommand(stdio, conn), records.LineageCommand(stdio, conn),
+		records.SearchCommand(stdio, user, conn), records.WhoCommand(stdio, conn), records.LineageCommand(stdio, conn),
 		records.RetractCommand(stdio, user, conn), records.RepublishCommand(stdio, user, conn),
 		records.RevokeCommand(stdio, user, conn))
-	addGroup(root, "Audit", records.ExploreCommand(stdio, conn), records.TraceCommand(stdio, conn), records.WatchCommand(stdio, conn), records.TrustListCommand(stdio),
-		admin.WitnessCommand(stdio, user, conn))
+	addGroup(root, "Audit",
+		records.ExploreCommand(stdio, conn), records.TraceCommand(stdio, conn), records.ImpactCommand(stdio, conn), records.ExportCommand(stdio, user, conn),
+		records.WatchCommand(stdio, conn), records.TrustListCommand(stdio), admin.WitnessCommand(stdio, user, conn))
 	addGroup(root, "Keys", records.KeygenCommand(stdio, user), records.DIDCommand(stdio, user), admin.TokenCommand(stdio, user, conn))
 	addGroup(root, "Hashes", records.DigestCommand(stdio), records.CanonCommand(stdio))
 	addGroup(root, "MCP", mcp.Command(stdio, user, conn))

@@ -40,6 +40,7 @@ func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 		"supports_idempotency_key":       true,
 		"kedge_anchor_lookup":            true,
 		bulk.Capability:                  true,
+		bulk.DerivedCapability:           true,
 		"kedge_copy_lookup":              true,
 		"kedge_key_lookup":               true,
 		"kedge_prefix_search":            true,

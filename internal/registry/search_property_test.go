@@ -236,6 +236,7 @@ func TestSearchesAndReadsEqualAPlainModelForEveryReader(t *testing.T) {
 		for reader, token := range tokens {
 			w.compareReads(nodes[1], reader, token, statuses)
 			w.compareBulkWithSingleReads(token)
+			w.compareDerived(nodes[1], reader, token)
 		}
 		if min(statuses[200], statuses[404], statuses[410]) < 20 {
 			t.Errorf("the reads had too few of some answer: %v", statuses)

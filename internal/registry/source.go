@@ -1,8 +1,10 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/did"
@@ -71,6 +73,9 @@ func (s source) Versions(ctx context.Context, authority string, lineage acdp.Lin
 }
 
 func (s source) Find(ctx context.Context, authority string, query trust.Query) iter.Seq2[trust.Listing, error] {
+	if len(query.DerivedFrom) > 1 {
+		return s.findForEachParent(ctx, authority, query)
+	}
 	return func(yield func(trust.Listing, error) bool) {
 		for cursor := ""; ; {
 			page, err := s.page(ctx, authority, query, cursor)
@@ -91,6 +96,19 @@ func (s source) Find(ctx context.Context, authority string, query trust.Query) i
 	}
 }
 
+func (s source) findForEachParent(ctx context.Context, authority string, query trust.Query) iter.Seq2[trust.Listing, error] {
+	return func(yield func(trust.Listing, error) bool) {
+		one := query
+		for one.DerivedFrom = range slices.Chunk(query.DerivedFrom, 1) {
+			for listed, err := range s.Find(ctx, authority, one) {
+				if !yield(listed, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (s source) page(ctx context.Context, authority string, q trust.Query, cursor string) (*Page, error) {
 	if err := s.checkAuthority(authority); err != nil {
 		return nil, err
@@ -100,6 +118,7 @@ func (s source) page(ctx context.Context, authority string, q trust.Query, curso
 	}
 	return s.registry.Search(ctx, s.reader, Query{
 		Agent: q.Signer, Type: q.Type, AnchorScheme: q.AnchorScheme, AnchorHash: q.AnchorHash, Status: AnyStatus, Limit: maxMatches, Cursor: cursor,
+		DerivedFrom: cmp.Or(q.DerivedFrom...),
 	})
 }
 

@@ -3,6 +3,7 @@ package registry_test
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
@@ -46,6 +47,7 @@ func (w *world) compareReads(n node, reader, token string, statuses map[int]int)
 
 // expectShutOut tries every way to read with the token of a revoked key.
 func (w *world) expectShutOut(n node, token string) {
+	expect(w.t, n.Do(w.t, http.MethodPost, "/bulk/derived", []byte("{}"), "Authorization", "Bearer "+token), 403, acdp.NotAuthorized)
 	for _, r := range w.records[:10] {
 		search, _ := w.someSearch()
 		for _, path := range []string{

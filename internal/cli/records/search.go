@@ -2,24 +2,20 @@ package records
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/client"
-	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/internal/cli/identity"
 )
 
 // SearchCommand returns kedge search.
-func SearchCommand(stdio *console.Console, conn *connection.Options) *cobra.Command {
-	var query client.Query
-	var parent string
+func SearchCommand(stdio *console.Console, user *identity.User, conn *connection.Options) *cobra.Command {
+	var filters searchFilters
 	cmd := &cobra.Command{
 		Use:   "search [WORDS]",
 		Short: "Find records, and verify each one shown",
@@ -32,18 +28,18 @@ Each record is fetched and verified before it is shown. One that fails is named 
 standard error and left out, and decides the exit code.`,
 		Example: `  kedge search licence review
   kedge search --type acme:approval --created-after 2026-03-01 --json
-  kedge search --derived-from CTX_ID`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			query.Words = strings.Join(args, " ")
-			if query.Limit < 0 {
-				return errors.New("--limit must not be negative")
+  kedge search --derived-from CTX_ID
+  kedge search --mine --status any`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			query, err := filters.query(user, args)
+			if err != nil {
+				return err
 			}
-			if parent != "" {
-				if query.DerivedFrom, err = cmdline.ParseID(parent); err != nil {
-					return err
-				}
+			connect := conn.ListingClient
+			if filters.mine { // most of which are private, and need the key
+				connect = conn.Client
 			}
-			c, err := conn.ListingClient()
+			c, err := connect()
 			if err != nil {
 				return err
 			}
@@ -63,23 +59,7 @@ standard error and left out, and decides the exit code.`,
 			return listing.close()
 		},
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.BoolVar(&query.Prefix, "prefix", false, "match the start of a word too: berth finds berthing")
-	flags.StringVar(&query.Type, "type", "", "only records of this type")
-	flags.StringVar(&query.Agent, "signer", "", "only records signed by this `DID`")
-	flags.StringSliceVar(&query.Tags, "tag", nil, "only records with this `TAG` (repeatable)")
-	flags.StringVar(&query.Domain, "domain", "", "only records of this subject domain")
-	flags.StringVar(&query.SchemaURI, "schema-uri", "", "only records with exactly this schema `URI`")
-	flags.StringVar(&parent, "derived-from", "", "only records that build on this `CTX_ID`")
-	flags.StringVar((*string)(&query.Status), "status", "", "active (the default), superseded, expired, retracted or any")
-	flags.Var(cmdline.Time(&query.CreatedAfter), "created-after", "only records published after this time")
-	flags.Var(cmdline.Time(&query.CreatedBefore), "created-before", "only records published before this time")
-	flags.Var(cmdline.Time(&query.ExpiresAfter), "expires-after", "only records that expire after this time")
-	flags.Var(cmdline.Time(&query.ExpiresBefore), "expires-before", "only records that expire before this time")
-	flags.Var(cmdline.Time(&query.PeriodStartsAfter), "data-period-start-after", "only records whose data starts after this time")
-	flags.Var(cmdline.Time(&query.PeriodEndsBefore), "data-period-end-before", "only records whose data ends before this time")
-	flags.IntVar(&query.Limit, "limit", 0, "show at most `N` records (default: all)")
+	filters.register(cmd, "active (the default), superseded, expired, retracted or any")
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
@@ -48,11 +49,13 @@ func chainOptions(stdio *console.Console, flags chainFlags) (options acdp.ChainO
 	return options, err
 }
 
+const strictUsage = "refuse a record that rests, at any depth, on a retracted, revoked or withheld source"
+
 type traceFlags struct {
 	chainFlags
-	bundlePath string
-	dot        bool
-	timeout    time.Duration
+	bundlePath  string
+	dot, strict bool
+	timeout     time.Duration
 }
 
 // TraceCommand returns kedge trace.
@@ -67,7 +70,8 @@ func TraceCommand(stdio *console.Console, conn *connection.Options) *cobra.Comma
 the same verdict. --json prints it as acdp-chain-verdict/1.
 
   0  every record verifies, perhaps with caveats such as a retracted source
-  1  a record is refused, a root is retracted, or a registry has rewritten its log
+  1  a record is refused, a root is retracted, or a registry has rewritten its log;
+     with --strict also if a source is retracted, a copy of retracted content, or withheld
   2  bad usage
   3  unknown: evidence was out of reach, or a limit cut the walk short`,
 		Example: `  kedge trace CTX_ID
@@ -80,6 +84,7 @@ the same verdict. --json prints it as acdp-chain-verdict/1.
 	set.SortFlags = false
 	set.StringVar(&flags.bundlePath, "bundle", "", "save the evidence in `FILE`")
 	set.BoolVar(&flags.dot, "dot", false, "print the chain as a Graphviz graph")
+	set.BoolVar(&flags.strict, "strict", false, strictUsage)
 	flags.register(set)
 	set.DurationVar(&flags.timeout, "timeout", client.DefaultTraceTimeout, "stop gathering evidence after this `DURATION`")
 	return cmd
@@ -88,7 +93,7 @@ the same verdict. --json prints it as acdp-chain-verdict/1.
 func (f traceFlags) check(json bool) error {
 	switch {
 	case f.dot && json:
-		return errors.New("--dot and --json are two forms of output: give one")
+		return errTwoOutputs
 	case f.timeout <= 0:
 		return errors.New("--timeout must be longer than zero")
 	case f.bundlePath == "-":
@@ -127,8 +132,12 @@ func runTrace(stdio *console.Console, conn *connection.Options, cmd *cobra.Comma
 	if err != nil {
 		return err
 	}
-	trace, err := c.Trace(cmd.Context(), roots, client.TraceOptions{ChainOptions: options, Timeout: flags.timeout, TrustLists: lists})
-	if cmd.Context().Err() != nil {
+	ctx := did.WithOperation(cmd.Context(), time.Now())
+	trace, err := c.Trace(ctx, roots, client.TraceOptions{ChainOptions: options, Timeout: flags.timeout, TrustLists: lists})
+	if err == nil && flags.strict {
+		trace.CheckSources(ctx)
+	}
+	if ctx.Err() != nil {
 		return exit.Undecided.Because(errors.New("interrupted before the evidence was gathered"))
 	} else if err != nil {
 		return err

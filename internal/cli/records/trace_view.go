@@ -2,6 +2,7 @@ package records
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,7 +56,7 @@ func (v chainView) conclusion() string {
 	if v.HasFork() {
 		return "A registry has rewritten its history. That aside: " + sentence
 	}
-	if err := v.Decision().Err(); err != nil && isSound {
+	if err := v.Decision().Err(); err != nil && (isSound || errors.Is(err, trust.ErrFallenSource)) {
 		sentence += " But " + err.Error() + "."
 	}
 	return sentence
@@ -164,21 +165,14 @@ func (v chainView) tree() string {
 	return text.String()
 }
 
-var dotEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
-
 func (v chainView) dot(conclusion string) string {
-	colours := map[terminal.Style]string{terminal.Good: "darkgreen", terminal.Unsure: "darkorange", terminal.Bad: "red"}
 	var text strings.Builder
 	fmt.Fprintf(&text, "digraph chain {\n  label=\"%s\";\n  node [shape=box, fontname=monospace];\n", dotEscaper.Replace(conclusion))
 	for _, node := range v.Nodes {
 		word, style := v.word(node)
-		fmt.Fprintf(&text, `  "%s" [color=%s, label="%s  %s\l`, node.ID, colours[style], word, node.ID)
-		for _, line := range v.details(node) {
-			text.WriteString(dotEscaper.Replace(line) + `\l`)
-		}
-		text.WriteString("\"];\n")
+		text.WriteString(dotNode(node.ID, word, style, v.details(node)))
 		for _, source := range node.Sources {
-			fmt.Fprintf(&text, "  \"%s\" -> \"%s\";\n", node.ID, source)
+			text.WriteString(dotEdge(node.ID, source))
 		}
 	}
 	for _, id := range v.Frontier {

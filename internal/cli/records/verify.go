@@ -26,6 +26,7 @@ type verifyFlags struct {
 	artifacts, signers, documents   []string
 	kind                            string
 	current, offline, data, verbose bool
+	strict                          bool
 	witnesses, roots                []string
 	quorum                          int
 	chain                           chainFlags
@@ -43,7 +44,8 @@ func VerifyCommand(stdio *console.Console, conn *connection.Options) *cobra.Comm
 A FILE holds a publish request, a body, an envelope, an array of them, or JSON Lines;
 - is standard input. A lineage_id stands for the current version at --registry.
 With --offline a FILE may be a bundle from kedge trace: its whole chain is verified,
-and --artifact, --signer, --type and --current apply to its roots.
+and --artifact, --signer, --type and --current apply to its roots. It may also be
+a file from kedge export, which gives full verdicts as of the time when it was made.
 
 The worst record decides the exit code:
 
@@ -79,6 +81,7 @@ The worst record decides the exit code:
 	set.StringSliceVar(&flags.signers, "signer", nil, "accept only records signed by this `DID` (repeatable)")
 	set.StringVar(&flags.kind, "type", "", "accept only records of this `TYPE`")
 	set.BoolVar(&flags.current, "current", false, "refuse superseded and expired records too")
+	set.BoolVar(&flags.strict, "strict", false, strictUsage)
 	set.BoolVar(&flags.offline, "offline", false, "make no request, and list what only a registry can tell as unchecked")
 	set.StringArrayVar(&flags.documents, "did-document", nil, "trust this did.json `FILE` for the keys of its DID (repeatable)")
 	set.BoolVar(&flags.data, "data", false, "fetch each of the data_refs, and check its hash")
@@ -99,6 +102,9 @@ type verifyRun struct {
 	artifacts []*wantedArtifact
 	client    *client.Client // nil with --offline
 	decider   *trust.Decider
+	trusted   did.Documents
+	exports   []*openExport
+	demands   trust.Policy
 	tally     *trust.Tally
 	lists     *trust.TrustLists // nil without --trust
 
@@ -126,8 +132,8 @@ func newVerifyRun(ctx context.Context, stdio *console.Console, conn *connection.
 	if v.lists, err = readTrustLists(v.decider, flags.chain.trustPath); err != nil {
 		return nil, err
 	}
-	policy, err := v.policy()
-	v.tally = trust.NewTally(policy)
+	v.demands, err = v.policy()
+	v.tally = trust.NewTally(v.demands)
 	return v, err
 }
 
@@ -136,7 +142,7 @@ func (v *verifyRun) connect(conn *connection.Options) error {
 	if err != nil {
 		return err
 	}
-	if v.offline {
+	if v.trusted = documents; v.offline {
 		v.decider = trust.New(trust.Config{Documents: documents, Memory: connection.BatchMemory(), Notify: v.stdio.Note})
 		return nil
 	}
@@ -153,7 +159,7 @@ func (v *verifyRun) connect(conn *connection.Options) error {
 
 func (v *verifyRun) policy() (policy trust.Policy, err error) {
 	policy = trust.SignedBy(v.signers...)
-	policy.Type, policy.Current = v.kind, v.current
+	policy.Type, policy.Current, policy.Strict = v.kind, v.current, v.strict
 	policy.TrustLists = v.lists
 	for _, artifact := range v.artifacts {
 		policy.Artifacts = append(policy.Artifacts, artifact.digest)
@@ -196,6 +202,7 @@ func readDIDDocuments(stdio *console.Console, paths []string) (did.Documents, er
 func (v *verifyRun) run(ctx context.Context, args []string) error {
 	// One fetch of a DID document is fresh enough for the whole run.
 	ctx = did.WithOperation(ctx, time.Now())
+	defer v.closeExports()
 	output := v.newOutput()
 	if v.offline {
 		for verdicts := range parallel.Map(v.batches(ctx, args), runtime.GOMAXPROCS(0), func(batch []verifySubject) []*recordVerdict {
@@ -223,7 +230,7 @@ func (v *verifyRun) run(ctx context.Context, args []string) error {
 func (v *verifyRun) judge(ctx context.Context, subject verifySubject, listed trust.Listing) *recordVerdict {
 	verdict, err := v.verify(ctx, subject, listed)
 	if err != nil {
-		return &recordVerdict{Source: subject.name, unreadable: err, code: exit.Usage}
+		return &recordVerdict{Source: subject.name, unreadable: err}
 	}
 	return verdict
 }
@@ -241,7 +248,7 @@ func (v *verifyRun) verify(ctx context.Context, subject verifySubject, listed tr
 	case subject.reference.Lineage != "":
 		return v.judgeRecord(ctx, subject, subject.reference.Verify(ctx, v.client)), nil
 	}
-	return v.judgeRecord(ctx, subject, v.decider.VerifyListed(ctx, listed)), nil
+	return v.judgeRecord(ctx, subject, v.deciderFor(subject).VerifyListed(ctx, listed)), nil
 }
 
 // judgeRecord adds what the flags demand of a record.
@@ -249,6 +256,7 @@ func (v *verifyRun) judgeRecord(ctx context.Context, subject verifySubject, repo
 	if v.data {
 		v.client.CheckData(ctx, report)
 	}
+	v.deciderFor(subject).CheckSources(ctx, v.demands, report)
 	verdict := &recordVerdict{Source: subject.name, checked: []trust.Checked{v.tally.Check(ctx, report)}}
 	verdict.fill(report)
 	if record := report.Authentic(); record != nil {

@@ -20,6 +20,9 @@ func (v *verifyRun) judgeBundle(ctx context.Context, subject verifySubject) (*re
 		return nil, exit.InFile(subject.path, err)
 	}
 	view := chainView{stdio: v.stdio, Chain: chain, asOf: v.chain.asOf}
+	if v.strict {
+		chain.CheckSources(ctx)
+	}
 	verdict := &recordVerdict{Source: subject.name, Authentic: true, conclusion: view.conclusion()}
 	verdict.checked = v.tally.CheckChain(ctx, chain)
 	decision := chain.Decision()

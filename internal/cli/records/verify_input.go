@@ -16,21 +16,23 @@ import (
 	"github.com/kedge-acdp/kedge/trust"
 )
 
-// A verifySubject is one record to verify: a reference, an object in a file, or
-// the error that stands in its place.
+// A verifySubject is one record to verify: a reference, an object in a file, a record
+// of an export, or the error that stands in its place.
 type verifySubject struct {
 	name      string
 	reference cmdline.Reference
 	path      string
 	object    textfile.Object
 	document  *acdp.Unverified
+	export    *openExport
+	exported  trust.Listing // the record in export
 	oneOfMany bool
 	err       error
 }
 
 // parsed returns the subject with its document, unless it is a reference.
 func (s verifySubject) parsed() verifySubject {
-	if s.err != nil || s.reference != (cmdline.Reference{}) {
+	if s.err != nil || s.export != nil || s.reference != (cmdline.Reference{}) {
 		return s
 	}
 	if s.document, s.err = acdp.Parse(s.object.Text); s.err != nil {
@@ -42,9 +44,20 @@ func (s verifySubject) parsed() verifySubject {
 }
 
 func (s verifySubject) listing() trust.Listing {
+	if s.export != nil {
+		return s.exported
+	}
 	listed := trust.Listed(s.reference.ID)
 	listed.Held, listed.Payload = s.document, len(s.object.Text)
 	return listed
+}
+
+// size is about how many bytes the subject holds.
+func (s verifySubject) size() int {
+	if s.exported.Document != nil {
+		return s.exported.Document.Body().Footprint()
+	}
+	return len(s.name) + len(s.object.Text)
 }
 
 // allSubjects ends early when ctx does.
@@ -78,7 +91,7 @@ func (v *verifyRun) batches(ctx context.Context, args []string) iter.Seq[[]verif
 		var batch []verifySubject
 		size := 0
 		for subject := range v.allSubjects(ctx, args) {
-			if batch, size = append(batch, subject), size+len(subject.object.Text); size < batchBytes {
+			if batch, size = append(batch, subject), size+subject.size(); size < batchBytes {
 				continue
 			}
 			if !yield(batch) {
@@ -112,6 +125,10 @@ func (v *verifyRun) readSubjects(path string, yield func(verifySubject) bool) er
 		return err
 	}
 	defer file.Close()
+	isExport, whole := sniffExport(file)
+	if isExport {
+		return v.exportedSubjects(path, whole, yield)
+	}
 
 	held, many := verifySubject{name: path, path: path}, false
 	release := func() bool {
@@ -121,7 +138,7 @@ func (v *verifyRun) readSubjects(path string, yield func(verifySubject) bool) er
 		return yield(held)
 	}
 	var failure error
-	for object, err := range textfile.Objects(file) {
+	for object, err := range textfile.Objects(whole) {
 		if failure = err; err != nil {
 			break
 		}

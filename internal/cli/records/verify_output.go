@@ -10,6 +10,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/anchor"
+	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/trust"
@@ -18,8 +19,8 @@ import (
 // A verifyOutput prints verdicts in order, and sums them up.
 type verifyOutput struct {
 	*verifyRun
-	output        *bufio.Writer
-	hasUnreadable bool
+	output     *bufio.Writer
+	unreadable exit.Code // the worst of the input that could not be read
 
 	byCode    map[exit.Code]int
 	unchecked []string // the stages that some record left out
@@ -36,7 +37,7 @@ func (o *verifyOutput) add(verdict *recordVerdict) {
 		o.tally.Add(checked)
 	}
 	if verdict.unreadable != nil {
-		o.hasUnreadable = true
+		o.unreadable = o.unreadable.Worse(exit.CodeOf(verdict.unreadable))
 		_ = o.output.Flush() // Stdout keeps the error
 		o.stdio.PrintError(verdict.unreadable)
 		return
@@ -69,6 +70,9 @@ func (o *verifyOutput) concludeBundle(verdict *recordVerdict) {
 }
 
 func (o *verifyOutput) fixFor(cause error) string {
+	if errors.Is(cause, client.ErrNotExported) {
+		return notExportedFix
+	}
 	if o.offline && acdp.CodeOf(cause) == acdp.KeyResolutionUnreachable {
 		return "leave out --offline, or give the signer's keys with --did-document FILE"
 	}
@@ -80,9 +84,9 @@ func (o *verifyOutput) finish(ctx context.Context) error {
 	if err := o.output.Flush(); err != nil {
 		return err
 	}
-	code := exit.ForVerdict(o.tally.Decision().Err())
-	if o.hasUnreadable {
-		code = exit.Usage
+	code := exit.ForVerdict(o.tally.Decision().Err()).Worse(o.unreadable)
+	if o.unreadable == exit.Undecided {
+		code = o.worstRecord().Worse(exit.Undecided) // what was not read may have anchored an artifact
 	}
 	if ctx.Err() != nil {
 		// What was not read may have anchored an artifact, so only a record can say no.

@@ -21,9 +21,12 @@ type whoFlags struct {
 	kind       string
 	signers    []string
 	threshold  int
+	strict     bool
 	registries []string
 	all        bool
 	policyPath string
+	from       string
+	documents  []string
 }
 
 // WhoCommand returns kedge who.
@@ -57,6 +60,14 @@ For several requirements, or for vetoes, write them in a --policy file.
 			if policy.Artifacts, err = readGateArtifact(cmd.Context(), stdio, args[0]); err != nil {
 				return err
 			}
+			if flags.from != "" {
+				export, err := readExportAt(stdio, flags.from, flags.documents)
+				if err != nil {
+					return err
+				}
+				defer export.Close()
+				return reportGate(stdio, policy, export.decider.Gate(cmd.Context(), policy), flags.all)
+			}
 			decider, err := conn.DeciderAcross(flags.registries)
 			if err != nil {
 				return err
@@ -67,9 +78,13 @@ For several requirements, or for vetoes, write them in a --policy file.
 	cmd.Flags().StringVar(&flags.kind, "type", "", "only records of this type")
 	cmd.Flags().StringSliceVar(&flags.signers, "signer", nil, "only records signed by this `DID`")
 	cmd.Flags().IntVar(&flags.threshold, "threshold", 1, "demand `N` distinct signers of those listed")
+	cmd.Flags().BoolVar(&flags.strict, "strict", false, strictUsage)
 	cmd.Flags().StringArrayVar(&flags.registries, "also", nil, "ask the registry at this `URL` as well as --registry (repeatable)")
 	cmd.Flags().BoolVar(&flags.all, "all", false, "list every record, where more than 50 are otherwise summarised")
 	cmd.Flags().StringVar(&flags.policyPath, "policy", "", "demand what this policy `FILE` says")
+	cmd.Flags().StringVar(&flags.from, "from", "", "ask this `FILE` from kedge export, and no registry")
+	cmd.Flags().StringArrayVar(&flags.documents, "did-document", nil, "with --from, trust this did.json `FILE` for the keys of its DID (repeatable)")
+	cmd.MarkFlagsMutuallyExclusive("from", "also")
 	return cmd
 }
 
@@ -83,7 +98,10 @@ func readGateArtifact(ctx context.Context, stdio *console.Console, argument stri
 
 func (f *whoFlags) policy(hasThreshold bool) (trust.Policy, error) {
 	policy := trust.SignedBy(slices.Compact(slices.Sorted(slices.Values(f.signers)))...)
-	policy.Type = f.kind
+	policy.Type, policy.Strict = f.kind, f.strict
+	if len(f.documents) > 0 && f.from == "" {
+		return policy, errors.New("--did-document needs --from")
+	}
 	if hasThreshold {
 		if policy.Threshold = f.threshold; f.threshold < 1 {
 			return policy, errors.New("--threshold must be at least 1")
@@ -116,6 +134,8 @@ func reportGate(stdio *console.Console, policy trust.Policy, decision *trust.Dec
 		stdio.Note("there may be more: " + decision.Incomplete().Error())
 	case errors.Is(err, client.ErrNoLookup):
 		return exit.Undecided.Because(exit.WithFix(err, "name the signers with --signer, and their records are scanned"))
+	case errors.Is(err, client.ErrNotExported):
+		return exit.Undecided.Because(exit.WithFix(err, notExportedFix))
 	case decision.Verdict() == trust.Undecided:
 		return connection.ReadError(err)
 	}

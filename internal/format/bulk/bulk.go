@@ -16,6 +16,8 @@ import (
 const (
 	// Capability announces the endpoints.
 	Capability = "kedge_bulk_reads"
+	// DerivedCapability announces the search for what derives from many records.
+	DerivedCapability = "kedge_derived_lookup"
 	// MediaType is that of an answer.
 	MediaType = "application/jsonl"
 	// MaxItems bounds each list of a Request, and a page.

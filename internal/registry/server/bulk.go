@@ -11,17 +11,23 @@ var jsonLines = headerValue{bulk.MediaType}
 
 func (h *Handler) routeBulkReads() {
 	h.route(http.MethodPost, "/bulk/records", h.asReader(h.bulkRecords))
+	h.route(http.MethodPost, "/bulk/derived", h.asReader(h.bulkDerived))
 	h.routeRead("/bulk/search", h.bulkSearch)
 	h.routeRead("/bulk/anchors/{hash}", h.bulkSearch)
 }
 
-func (h *Handler) bulkRecords(w http.ResponseWriter, r *http.Request, reader string) error {
-	var request bulk.Request
-	// The slot of a large request is not held while a client reads its answer.
-	if err := h.withBody(r, bulk.MaxRequestBytes, func(body []byte) (err error) {
+// readBulkRequest lets go of a large request's slot before a client reads its answer.
+func (h *Handler) readBulkRequest(r *http.Request) (request bulk.Request, err error) {
+	err = h.withBody(r, bulk.MaxRequestBytes, func(body []byte) (err error) {
 		request, err = bulk.ParseRequest(body)
 		return err
-	}); err != nil {
+	})
+	return request, err
+}
+
+func (h *Handler) bulkRecords(w http.ResponseWriter, r *http.Request, reader string) error {
+	request, err := h.readBulkRequest(r)
+	if err != nil {
 		return err
 	}
 	return h.answerInBulk(w, r, func() (*bulk.Answer, error) {

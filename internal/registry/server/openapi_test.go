@@ -240,6 +240,8 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 	}
 	post("/bulk/records", made(bulk.Request{IDs: []acdp.ID{id, hidden}, Signers: []string{author.DID()}, Log: bulk.Log{KnownSize: 1}}.JSON()))
 	post("/bulk/records", []byte("[]"))
+	post("/bulk/derived?cursor=0.", made(bulk.Request{IDs: []acdp.ID{id}}.JSON()))
+	post("/bulk/derived?cursor=7.", made(bulk.Request{IDs: []acdp.ID{id}}.JSON()))
 	post("/contexts", request)
 	copies := "/copies/" + published.Get("registry_receipt").Get("content_hash").Text() + "?changed="
 	reg.Read(t, "", copies+"false&cursor="+reg.Read(t, "", copies+"false&limit=1").JSON.Get("next_cursor").Text())

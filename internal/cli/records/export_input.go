@@ -1,0 +1,55 @@
+package records
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/client"
+	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/cli/connection"
+	"github.com/kedge-acdp/kedge/internal/cli/console"
+	"github.com/kedge-acdp/kedge/internal/cli/exit"
+	"github.com/kedge-acdp/kedge/trust"
+)
+
+// An openExport is a user's export, with the decider that asks it.
+type openExport struct {
+	*client.Export
+	decider *trust.Decider
+}
+
+// readExport says what the verdicts from the file will be as of.
+func readExport(stdio *console.Console, path string, file io.Reader, documents did.Documents) (*openExport, error) {
+	export, err := client.OpenExport(file)
+	if errors.Is(err, client.ErrDamagedExport) {
+		return nil, exit.Undecided.Because(exit.WithFix(exit.InFile(path, err), "copy the file again, or make a new one with kedge export"))
+	} else if err != nil {
+		return nil, exit.InFile(path, err)
+	}
+	scope := export.Registry()
+	for _, name := range slices.Sorted(maps.Keys(export.Filters())) {
+		scope += fmt.Sprintf(", %s=%s", name, export.Filters()[name])
+	}
+	stdio.Note(fmt.Sprintf("as of %s, by an export of %s (%s)", acdp.FormatTime(export.Time()), console.Counted(export.Len(), "record"), scope))
+	return &openExport{export, export.Decider(trust.Config{Documents: documents, Memory: connection.BatchMemory(), Notify: stdio.Note})}, nil
+}
+
+// readExportAt is readExport for a path, and the paths of DID documents.
+func readExportAt(stdio *console.Console, path string, documentPaths []string) (*openExport, error) {
+	documents, err := readDIDDocuments(stdio, documentPaths)
+	if err != nil {
+		return nil, err
+	}
+	file, err := stdio.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readExport(stdio, path, file, documents)
+}
+
+const notExportedFix = "export again with fewer filters, and for --strict with --sources"
