@@ -71,6 +71,22 @@ func TestAnExportRulesOutOnlyTheVetoesThatItWouldHold(t *testing.T) {
 	want(t, gate(w.clientOf(anonymous), client.Query{}), trust.Undecided, "made without one")
 }
 
+func TestAClaimedRepublicationUndoesNothingThatWasSeenHere(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	signer, maker, reader := w.newSigner(), client.MemoryIn(t.TempDir()), client.MemoryIn(t.TempDir())
+	id := w.publish(signer, approval("Approved"))
+	saved := w.backUp()
+	w.mustEvent(signer, id, acdp.Retraction)
+	w.client(reader).Verify(t.Context(), id)
+	w.mustEvent(signer, id, acdp.Republication)
+	w.client(maker).Verify(t.Context(), id)
+	w.restore(saved)
+	file := w.exportFile(w.client(maker), client.Query{}, client.ExportOptions{})
+	want(t, w.deciderOf(file, trust.Config{}).Gate(t.Context(), gateOf(signer)), trust.Yes, "")
+	want(t, w.deciderOf(file, trust.Config{Memory: reader}).Decide(t.Context(), gateOf(signer), id), trust.No, "seen here before")
+}
+
 func TestAnExportThatLacksAnyLineIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

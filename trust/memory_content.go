@@ -23,13 +23,17 @@ type contentFact struct {
 	AcceptedAt  time.Time      `json:"accepted_at,omitzero"`
 	// Follows is the event_id before this one.
 	Follows string `json:"follows,omitempty"`
+	// IsClaim marks a fact from Hearsay. It is never stored.
+	IsClaim bool `json:"claim,omitempty"`
 }
 
 // maxEventLead is how far ahead an event may be dated and still be remembered. A
 // thief could otherwise date a retraction so that nothing is ever later.
 const maxEventLead = 24 * time.Hour
 
-func contentSubject(record *acdp.Record) string { return "content " + record.ContentHash() }
+const contentPrefix = "content "
+
+func contentSubject(record *acdp.Record) string { return contentPrefix + record.ContentHash() }
 
 func (d *Decider) rememberFact(record *acdp.Record, fact contentFact) {
 	fact.Record = record.ID()
@@ -104,7 +108,7 @@ func (d *Decider) recallContent(record *acdp.Record) (facts []contentFact, damag
 func isUndone(retraction contentFact, facts []contentFact, report *acdp.Report) bool {
 	return slices.ContainsFunc(facts, func(later contentFact) bool {
 		signing := acdp.Event{Actor: later.Actor, Fingerprint: later.Fingerprint, AcceptedAt: later.AcceptedAt}
-		if later.Type != acdp.Republication || report.RevocationOf(signing) != nil {
+		if later.Type != acdp.Republication || later.IsClaim && !retraction.IsClaim || report.RevocationOf(signing) != nil {
 			return false
 		}
 		return later.OccurredAt.After(retraction.OccurredAt) ||

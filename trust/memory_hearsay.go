@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-
-	"github.com/kedge-acdp/kedge/acdp"
+	"strings"
 )
 
 // Memory returns all that the Decider remembers, with a Config.Memory or without.
@@ -28,7 +27,7 @@ type Hearsay struct {
 	// Scratch takes what the Decider learns, and is thrown away.
 	Scratch Memory
 	// Claimed returns what the stranger says that they remember. Nobody has signed
-	// that, so it can withdraw a record, and cannot bring one back.
+	// that, so it can withdraw a record, and can undo nothing but its own claims.
 	Claimed func(subject string) ([][]byte, error)
 }
 
@@ -44,10 +43,23 @@ func (h Hearsay) Recall(subject string) (facts [][]byte, damage error) {
 	}
 	learnt, scratchErr := h.Scratch.Recall(subject)
 	claimed, claimedErr := h.Claimed(subject)
-	return slices.Concat(facts, learnt, slices.DeleteFunc(claimed, isRepublication)), cmp.Or(damage, scratchErr, claimedErr)
+	return slices.Concat(facts, learnt, asClaims(subject, claimed)), cmp.Or(damage, scratchErr, claimedErr)
 }
 
-func isRepublication(text []byte) bool {
-	var fact contentFact
-	return json.Unmarshal(text, &fact) == nil && fact.Type == acdp.Republication
+// asClaims keeps revocations, which only withdraw, and marks what is said of content.
+func asClaims(subject string, texts [][]byte) (claims [][]byte) {
+	switch {
+	case strings.HasPrefix(subject, keysSubject("")):
+		return texts
+	case !strings.HasPrefix(subject, contentPrefix):
+		return nil
+	}
+	for _, text := range texts {
+		if fact := new(contentFact); json.Unmarshal(text, fact) == nil {
+			fact.IsClaim = true
+			text, _ = json.Marshal(fact) // its times have been read from JSON
+		}
+		claims = append(claims, text)
+	}
+	return claims
 }
