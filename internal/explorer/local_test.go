@@ -40,7 +40,10 @@ func (l local) open(path string) element { l.t.Helper(); return l.openWithStatus
 
 func (l local) openWithStatus(path string, status int) element {
 	l.t.Helper()
-	answer := must(http.Get(l.URL + path))
+	answer, err := http.Get(l.URL + path)
+	if err != nil {
+		l.t.Fatal(err)
+	}
 	defer answer.Body.Close()
 	body := must(io.ReadAll(answer.Body))
 	if answer.StatusCode != status {
