@@ -3,6 +3,7 @@ package acdp
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
@@ -99,9 +100,14 @@ func TrustListDraft(list any, now time.Time, lifetime time.Duration) (Draft, err
 
 var listOfObjects = list(open(nil), 0, unbounded)
 
+// withDefaults also writes each RFC 3339 time in the one form that a list may have.
 func withDefaults(given canon.Value, defaults object) object {
 	for name, value := range given.Members() {
 		defaults[name] = value
+		at, err := time.Parse(time.RFC3339, strings.Replace(value.Text(), " ", "T", 1))
+		if err == nil && (name == "issued_at" || name == "valid_from" || name == "valid_until") {
+			defaults[name] = FormatTime(at)
+		}
 	}
 	return defaults
 }
