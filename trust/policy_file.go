@@ -27,9 +27,9 @@ type PolicyHost struct {
 // or empty. Each member of host is needed only by a file that uses it.
 func ParsePolicy(text []byte, host PolicyHost) (Policy, error) {
 	root := strictjson.Parse(text)
-	root.Allow("names", "require", "veto", "witnesses", "quorum", "trust_lists")
+	root.Allow("names", "require", "veto", "strict", "witnesses", "quorum", "trust_lists")
 	names := readNames(root.Optional("names"))
-	policy := Policy{Names: map[string]string{}}
+	policy := Policy{Names: map[string]string{}, Strict: root.Optional("strict").Bool()}
 	for name, id := range names {
 		policy.Names[id] = name
 	}
