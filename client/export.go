@@ -31,6 +31,9 @@ func (c *Client) Export(ctx context.Context, out io.Writer, query Query, options
 	if _, err := c.Capabilities(ctx, c.home); err != nil {
 		return err
 	}
+	if err := c.checkPrefix(ctx, c.home, query); err != nil {
+		return err
+	}
 	if err := c.logInToList(ctx, c.home); err != nil {
 		return err
 	}
