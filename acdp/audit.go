@@ -22,10 +22,11 @@ func (v *Verifier) Audit(ctx context.Context, stored *Unverified) (unchecked int
 	if !run.checkContent(nil) {
 		return 0, run.Err()
 	}
-	if _, err := v.verifyReceipt(ctx, stored.receipt(), stored.fields, ""); err != nil {
+	receipt, err := v.verifyReceipt(ctx, stored.receipt(), stored.fields, "")
+	if err != nil {
 		return 0, err
 	}
-	checked, err := v.auditSignature(ctx, stored)
+	checked, err := v.auditSignature(ctx, stored, receipt)
 	if err != nil {
 		return 0, err
 	}
@@ -45,7 +46,10 @@ func (v *Verifier) AuditReceipt(ctx context.Context, stored *Unverified) error {
 
 // auditSignature looks for the key by the fingerprint in the receipt, since its
 // name may have passed to another key.
-func (v *Verifier) auditSignature(ctx context.Context, stored *Unverified) (checked bool, err error) {
+func (v *Verifier) auditSignature(ctx context.Context, stored *Unverified, receipt *Receipt) (checked bool, err error) {
+	if did.IsKeyless(stored.KeyID()) {
+		return v.auditKeyless(ctx, stored, receipt)
+	}
 	var methods []did.Method
 	method, err := findKey(ctx, stored.KeyID(), stored.Agent(), func(ctx context.Context, id string) (*did.Document, error) {
 		document, err := v.resolver().Resolve(ctx, id)

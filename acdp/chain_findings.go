@@ -23,6 +23,7 @@ type findings struct {
 	key          did.Method
 	keyErr       error
 	signatureErr error
+	keylessFindings
 
 	receipt    *Receipt
 	receiptErr error
@@ -56,7 +57,7 @@ func (p *chainPass) authenticate(ctx context.Context, id ID) *findings {
 	// Without a key, the receipt's word on it stands (RFC-ACDP-0017 §7.5).
 	var fingerprint string
 	signature := body.body.Get("signature")
-	if f.key, f.keyErr = p.snapshots.locate(ctx, signature, body.Agent()); f.keyErr == nil {
+	if f.key, f.keyErr = p.locateKey(ctx, f); f.keyErr == nil {
 		f.signatureErr, fingerprint = checkSignatureValue(f.key.Key, signature, body.ContentHash()), f.key.Key.Fingerprint()
 	}
 
@@ -70,6 +71,9 @@ func (p *chainPass) authenticate(ctx context.Context, id ID) *findings {
 			body.body, _ = canon.From(canon.Extended{Base: body.body, With: object{"content_hash": hash}}) // of canonical values
 		}
 		f.receipt, f.receiptErr = p.verifier.verifyReceipt(ctx, receipt, body, fingerprint)
+	}
+	if f.attestation != nil {
+		p.placeKey(f)
 	}
 	return f
 }
@@ -112,13 +116,13 @@ func (f *findings) record() *Record {
 	if !f.isIntact() || f.keyErr != nil || f.signatureErr != nil || !maySign(f.key, f.receipt) {
 		return nil
 	}
-	return &Record{fields: f.body, key: f.key, receipt: f.receipt, inclusion: f.inclusion}
+	return &Record{fields: f.body, key: f.key, receipt: f.receipt, inclusion: f.inclusion, keyAttestation: f.attestation}
 }
 
 // fingerprint names the signing key, or is "" if nothing does.
 func (f *findings) fingerprint() string {
 	switch {
-	case f.keyErr == nil:
+	case f.keyErr == nil || f.attestation != nil:
 		return f.key.Key.Fingerprint()
 	case f.receipt != nil:
 		return f.receipt.json.Get("key_fingerprint").Text()

@@ -22,6 +22,8 @@ type ChainOptions struct {
 	// DIDs, "vantages" of host names, and "snapshots" of {did, document, instant}.
 	// It raises the basis of a result, and never overrides a failed check.
 	Pinned any
+	// KeyAttesters are as in a Verifier. They join the list "keyless_attesters" of Pinned.
+	KeyAttesters []string
 	// BelieveEventTimes lets the as-of pass go by the time that an event claims,
 	// where no receipt dates it. A backdated retraction then counts.
 	BelieveEventTimes bool
@@ -73,22 +75,30 @@ func (o ChainOptions) settle(roots []ID) (s chainSettings, err error) {
 	case !isExactTime(FormatTime(s.AsOf)):
 		return s, errors.New("the as-of time must have a year of four digits")
 	}
-	if s.pinned, err = normalPins(o.Pinned); err != nil {
+	if s.pinned, err = normalPins(o.Pinned, o.KeyAttesters); err != nil {
 		return s, fmt.Errorf("what is pinned: %w", err)
 	}
 	return s, s.limits.check()
 }
 
 var pinnedShape = nullOr(closed(members{
-	"snapshots?":  list(closed(members{"did": hostedDIDText, "document": open(nil), "instant": exactTimeText}), 0, unbounded),
-	"registries?": list(didText, 0, unbounded),
-	"witnesses?":  list(didText, 0, unbounded),
-	"vantages?":   list(hostnameText, 0, unbounded),
+	"snapshots?":             list(closed(members{"did": hostedDIDText, "document": open(nil), "instant": exactTimeText}), 0, unbounded),
+	"registries?":            list(didText, 0, unbounded),
+	"witnesses?":             list(didText, 0, unbounded),
+	pinnedKeyAttesters + "?": list(didText, 0, unbounded),
+	"vantages?":              list(hostnameText, 0, unbounded),
 }))
 
 // normalPins sorts each list, and drops repeats and empty lists.
-func normalPins(pins any) (canon.Value, error) {
+func normalPins(pins any, keyAttesters []string) (canon.Value, error) {
 	given, err := canon.From(pins)
+	if err == nil && len(keyAttesters) > 0 && pinnedShape(given) == nil {
+		all := slices.Concat(textsOf[string](given.Get(pinnedKeyAttesters)), keyAttesters)
+		if given.Kind() == canon.Null {
+			given = canon.Value{}
+		}
+		given, err = canon.From(canon.Extended{Base: given, With: object{pinnedKeyAttesters: all}})
+	}
 	if err != nil {
 		return canon.Value{}, err
 	}

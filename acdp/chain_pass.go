@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/bundle"
 )
 
@@ -19,10 +19,10 @@ type chainPass struct {
 	snapshots snapshotsInForce
 	verifier  *Verifier
 
-	// By producer, then by fingerprint. Those that are keyless name a signer whom
-	// this package cannot check, so they can only raise a doubt.
-	revocations, keyless map[string]map[string][]*Revocation
-	witnesses            map[Tree]map[string]bool
+	// By producer, then by fingerprint. The doubtful ones have an attested key that the
+	// pass cannot check.
+	revocations, doubtful map[string]map[string][]*Revocation
+	witnesses             map[Tree]map[string]bool
 }
 
 func (r *chainRun) passUntil(ctx context.Context, until time.Time) *chainPass {
@@ -42,12 +42,15 @@ func (p *chainPass) knows(f *findings) bool {
 }
 
 func (p *chainPass) readRevocations(ctx context.Context) {
-	p.revocations, p.keyless = map[string]map[string][]*Revocation{}, map[string]map[string][]*Revocation{}
+	p.revocations, p.doubtful = map[string]map[string][]*Revocation{}, map[string]map[string][]*Revocation{}
 	for _, id := range p.revocationIDs {
 		f := p.authenticate(ctx, id)
 		record, index := f.record(), p.revocations
-		if strings.Contains(f.body.KeyID(), "#acdp-kl-") && f.isIntact() {
-			record, index = &Record{fields: f.body}, p.keyless
+		if did.IsKeyless(f.body.KeyID()) {
+			var isDoubtful bool
+			if record, isDoubtful = f.keylessRevoker(); isDoubtful {
+				index = p.doubtful
+			}
 		}
 		if record == nil || !p.knows(f) {
 			continue
@@ -92,7 +95,7 @@ func (p *chainPass) readCosignatures(ctx context.Context) {
 
 // choosesAlike reports whether two passes would make the same findings on a body.
 func (p *chainPass) choosesAlike(other *chainPass, f *findings) bool {
-	return !slices.ContainsFunc([]string{f.body.Agent(), f.registry, RegistryDID(f.body.ID().Authority())},
+	return !f.body.isKeyless() && !slices.ContainsFunc([]string{f.body.Agent(), f.registry, RegistryDID(f.body.ID().Authority())},
 		func(id string) bool { return p.snapshots[id] != other.snapshots[id] })
 }
 

@@ -60,7 +60,9 @@ func (p *chainPass) keyStages(f *findings) (key result[keyValue], signature resu
 	}
 
 	key.value, key.basis = keyCurrent, basisSelf
-	if !did.IsKey(f.body.Agent()) {
+	if f.attestation != nil {
+		key.basis, key.at = p.registryBasis(f), f.receipt.CreatedAt()
+	} else if !did.IsKey(f.body.Agent()) {
 		source := p.snapshots[f.body.Agent()]
 		key.basis, key.at = source.basis, source.at
 	}
@@ -168,11 +170,13 @@ func (p *chainPass) revocationStage(f *findings) (r revocationResult) {
 	if fingerprint == "" && p.hasRevocations(f.body) {
 		return r
 	}
-	revocation := earliestRevocation(p.revocations[producer][fingerprint], f.body, fingerprint)
+	revocation := earliestRevocation(slices.Concat(p.revocations[producer][fingerprint], f.withdrawal()), f.body, fingerprint)
 	if revocation != nil {
-		r = placeInChain(revocation, f.receipt)
+		if r = placeInChain(revocation, f.receipt); revocation.withdrawn != nil {
+			r.at = f.withdrawnAt
+		}
 	}
-	if doubts := p.keyless[producer][fingerprint]; len(doubts) > 0 && !r.refuses() {
+	if doubts := p.doubtful[producer][fingerprint]; len(doubts) > 0 && !r.refuses() {
 		return revocationResult{result[KeyStanding]{value: KeyUnknown}, doubts[0].record.ID()}
 	}
 	if search, pinned := p.discovery(producer); revocation == nil && search.Exists() {

@@ -20,6 +20,8 @@ type Chain struct {
 	Nodes []*ChainNode // sorted by ID
 	// Limits are those that the walk kept to.
 	Limits ChainLimits
+	// KeyAttesters are those that the verdict accepts.
+	KeyAttesters []string
 
 	// Latest is the worst verdict of a node by all the evidence, and AsOf by what
 	// existed at ChainOptions.AsOf, or "". Neither is good if the walk was cut.
@@ -98,6 +100,7 @@ func VerifyChain(roots []ID, evidence *Evidence, options ChainOptions) (*Chain, 
 	}
 
 	chain := &Chain{Roots: r.roots, Limits: r.limits, Horizon: r.latest.horizon(ctx), Control: r.walk.Control, Frontier: r.walk.Frontier}
+	chain.KeyAttesters = textsOf[string](r.pinned.Get(pinnedKeyAttesters))
 	if options.TimedOut {
 		chain.Control = "timeout"
 	}
@@ -210,6 +213,7 @@ func (p *chainPass) addLifecycle(verdict *NodeVerdict, f *findings) {
 	for _, revocations := range p.revocations[record.Agent()] {
 		verdict.revocations = append(verdict.revocations, speakingFor(f.body, revocations)...)
 	}
+	verdict.revocations = append(verdict.revocations, f.withdrawal()...)
 	record.lifecycle.Superseded = verdict.Successor != ""
 	record.replay(verdict.revocations)
 	if p.isAsOf() {

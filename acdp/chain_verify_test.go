@@ -57,7 +57,7 @@ func TestChainRefusesBadOptions(t *testing.T) {
 		"fanout must be from 0 to 100": {Limits: &acdp.ChainLimits{Depth: 10, Nodes: 500, Fanout: 101}},
 		"depth must be from 0 to 10":   {Limits: &acdp.ChainLimits{Depth: 11, Nodes: 500}},
 		"nodes must be from 1 to 500":  {Limits: &acdp.ChainLimits{}},
-		"keyless_attesters":            {Pinned: object{"keyless_attesters": []string{producerDID}}},
+		"keyless_attesters":            {Pinned: object{"keyless_attesters": []string{"no DID"}}},
 		"two documents at one instant": {Pinned: object{"snapshots": []object{snapshot(object{}), snapshot(object{"id": 1})}}},
 	} {
 		if _, err := acdp.VerifyChain(c.Roots, must(acdp.ParseEvidence(c.Evidence())), options); err == nil || !strings.Contains(err.Error(), want) {

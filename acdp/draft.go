@@ -58,10 +58,13 @@ func (d Draft) Sign(signer *did.Signer) (*Request, error) {
 		return nil, err
 	}
 	// A lineage_id is a claim for the registry to check, outside the signature.
-	for _, name := range [...]string{"content_hash", "signature", "lineage_id"} {
+	for _, name := range [...]string{"content_hash", "signature", "lineage_id", "key_attestation"} {
 		if d.Base.Get(name).Exists() {
 			changes[name] = leftOut
 		}
+	}
+	if id, hash := signer.KeyAttestation(); id != "" {
+		changes["key_attestation"] = object{"ctx_id": id, "content_hash": hash}
 	}
 	content := canon.Extended{Base: d.Base, With: changes}
 	unsigned, err := canon.Marshal(content)

@@ -107,6 +107,14 @@ func CodeOf(err error) Code {
 	return ""
 }
 
+// ReasonOf returns the reason of the first Error in err's chain, or "".
+func ReasonOf(err error) string {
+	if coded, ok := errors.AsType[*Error](err); ok {
+		return coded.Reason
+	}
+	return ""
+}
+
 // HTTPStatus returns the status that a registry answers e with.
 func (e *Error) HTTPStatus() int {
 	switch e.Code {

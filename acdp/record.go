@@ -23,6 +23,8 @@ type Record struct {
 	events     []Event
 	isAbridged bool
 
+	keyAttestation *KeyAttestation // or nil
+
 	lifecycle Lifecycle
 	stated    Status           // by the registry, if it was asked
 	now       func() time.Time // nil for time.Now

@@ -56,17 +56,24 @@ func (r *Request) JSON() []byte { return bytes.Clone(r.body.Raw()) }
 // request before it stores anything: steps 5 to 7 of RFC-ACDP-0003 §2.1, and the
 // rules of RFC-ACDP-0014 for a revocation.
 func (v *Verifier) Admit(ctx context.Context, request *Request, authority string) (*Record, error) {
-	key, err := v.verifySignature(ctx, request.body.Get("signature"), request.Agent(), request.ContentHash(), currentKey)
+	record, err := v.admitSignature(ctx, request, authority)
 	if err != nil {
 		return nil, err
 	}
-	record := &Record{fields: request.fields, key: key}
 	if record.IsRevocation() {
 		if _, err := revocationIn(record, authority); err != nil {
 			return nil, err
 		}
 	}
 	return record, nil
+}
+
+func (v *Verifier) admitSignature(ctx context.Context, request *Request, authority string) (*Record, error) {
+	if request.isKeyless() {
+		return v.admitKeyless(ctx, request, authority)
+	}
+	key, err := v.verifySignature(ctx, request.body.Get("signature"), request.Agent(), request.ContentHash(), currentKey)
+	return &Record{fields: request.fields, key: key}, err
 }
 
 // Accepted returns the envelope that a registry's answer to the request amounts

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
 )
 
 // TypeInterimKeyRevocation is how registries before ACDP 0.3.0 spell
@@ -72,6 +73,8 @@ const (
 type Revocation struct {
 	record *Record
 	class  RevocationClass
+	// withdrawn is set where the record is a key attestation that is retracted.
+	withdrawn *KeyTerms
 }
 
 // Record returns the record that makes the statement.
@@ -82,16 +85,25 @@ func (r *Revocation) Class() RevocationClass { return r.class }
 
 // Fingerprint returns the fingerprint of the key.
 func (r *Revocation) Fingerprint() string {
+	if r.withdrawn != nil {
+		return r.withdrawn.Key.Fingerprint()
+	}
 	return r.record.Metadata().Get("revoked_key_fingerprint").Text()
 }
 
 // Since returns the time from which the key's signatures prove nothing.
 func (r *Revocation) Since() time.Time {
+	if r.withdrawn != nil {
+		return r.withdrawn.NotBefore
+	}
 	return timeOf(r.record.Metadata().Get("compromised_since").Text())
 }
 
 // Controller returns the DID of the producer whose key it is.
 func (r *Revocation) Controller() string {
+	if r.withdrawn != nil {
+		return r.withdrawn.Controller
+	}
 	return cmp.Or(r.record.Metadata().Get("revoked_key_controller").Text(), r.record.Agent())
 }
 
@@ -111,7 +123,7 @@ func revocationIn(record *Record, authority string) (*Revocation, error) {
 	if err := revocationShape.check(record.body); err != nil {
 		return nil, err
 	}
-	revocation := &Revocation{record, ProducerSigned}
+	revocation := &Revocation{record: record, class: ProducerSigned}
 	if record.Agent() == RegistryDID(authority) {
 		revocation.class = RegistryAttested
 	}
@@ -122,6 +134,10 @@ func revocationIn(record *Record, authority string) (*Revocation, error) {
 		return nil, Errorf(SchemaViolation, "metadata.revoked_key_controller must be agent_id: nobody revokes another's key")
 	case revocation.Fingerprint() == record.key.Key.Fingerprint():
 		return nil, Errorf(KeyNotAuthorized, "a key cannot sign its own revocation")
+	case record.keyAttestation != nil && !record.keyAttestation.terms.OrgWide:
+		return nil, Errorf(KeyNotAuthorized, "a workload revokes keys only if its DID document lists it as org-wide")
+	case record.keyAttestation.withdrawal() != nil:
+		return nil, ErrAttestationWithdrawn
 	}
 	return revocation, nil
 }
@@ -133,6 +149,9 @@ func (v *Verifier) VerifyRevocation(ctx context.Context, candidate *Unverified) 
 	record := report.Authentic()
 	if record != nil {
 		return revocationIn(record, record.ID().Authority())
+	}
+	if did.IsKeyless(candidate.KeyID()) && candidate.IsIntact() {
+		return nil, explainKeylessRevocation(candidate, report.Err())
 	}
 	if errors.Is(report.Err(), errRetiredKey) {
 		return nil, fmt.Errorf("a revocation cannot be verified: %s", errRetiredKey.Message)
@@ -172,6 +191,9 @@ func disowning(revocations []*Revocation, event Event) *Revocation {
 
 // String says since when the key is revoked, and on whose word.
 func (r *Revocation) String() string {
+	if r.withdrawn != nil {
+		return fmt.Sprintf("from the start: %s has retracted its attestation %s (%s)", r.record.Agent(), r.record.ID(), ReasonAttestationWithdrawn)
+	}
 	return fmt.Sprintf("since %s (%s, by %s in %s)", FormatTime(r.Since()), r.class, r.record.Agent(), r.record.ID())
 }
 

@@ -46,7 +46,7 @@ var (
 
 // requestShape and bodyShape add the rules that the RFCs give only in prose.
 var (
-	requestShape = allOf(requestSchema, metadataWithinLimits, periodRunsForward, keyDIDIsDeclared, anchorsAreDeclared, revocationIsWellFormed)
+	requestShape = allOf(requestSchema, metadataWithinLimits, periodRunsForward, keyDIDIsDeclared, anchorsAreDeclared, revocationIsWellFormed, keyAttestationFitsKey)
 	bodyShape    = allOf(bodySchema, metadataWithinLimits, periodRunsForward, keyDIDIsDeclared, assignedFieldsAgree)
 )
 

@@ -101,8 +101,8 @@ func checkKeyID(keyID, owner string) error {
 		return Errorf(SchemaViolation, "a signer must be a did:web or a did:key")
 	case fragment == "":
 		return Errorf(KeyResolutionFailed, "signature.key_id must name a key after a #")
-	case strings.HasPrefix(fragment, "acdp-kl-"):
-		return Errorf(KeyResolutionFailed, "keyless signing is not supported")
+	case did.IsKeyless(keyID):
+		return &Error{Code: KeyResolutionFailed, Reason: ReasonKeylessEvent, Message: "an attested key can sign only records"}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/protocol"
 )
 
@@ -97,6 +98,9 @@ var errRetiredKey = Errorf(KeyNotAuthorized, "the signing key is retired, and no
 // (RFC-ACDP-0010 §10).
 func (v *verification) checkSignature(ctx context.Context) bool {
 	body := v.document.fields
+	if body.isKeyless() {
+		return v.checkKeylessSignature(ctx)
+	}
 	signature := body.body.Get("signature")
 	key, err := v.verifySignature(ctx, signature, body.Agent(), body.ContentHash(), anyKey)
 	if err != nil {
@@ -118,12 +122,17 @@ func (v *verification) checkSignature(ctx context.Context) bool {
 	if !key.Current {
 		detail += ", historical: the key is retired, and the receipt shows that it signed in its time"
 	}
+	v.accept(key)
+	return v.Add(StageSignature, nil, detail)
+}
+
+// accept takes the document as authentic.
+func (v *verification) accept(key did.Method) {
 	source := cmp.Or(v.served, v.document)
 	v.record = &Record{
-		fields: body, key: key, envelope: source.envelope, receipt: v.receipt,
+		fields: v.document.fields, key: key, envelope: source.envelope, receipt: v.receipt,
 		stated: source.Status(), now: v.Now,
 	}
-	return v.Add(StageSignature, nil, detail)
 }
 
 // explainRetired leaves a retired key undecided where its receipt is out of reach.

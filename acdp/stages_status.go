@@ -139,8 +139,11 @@ func (v *verification) findRevocations(ctx context.Context) (searchErr error) {
 	if searchErr = ErrNoRegistry; !v.offline {
 		found, searchErr = v.Registries.Revocations(ctx, v.document.ID().Authority(), v.document.Agent())
 	}
-	v.revocations = speakingFor(v.document.fields, slices.Concat(v.Revocations, found), v.Attesters...)
-	return searchErr
+	v.revocations = speakingFor(v.document.fields, slices.Concat(v.Revocations, found), v.Revokers...)
+	if v.record != nil {
+		v.revocations = append(v.record.keyAttestation.withdrawal(), v.revocations...)
+	}
+	return v.concerning(searchErr)
 }
 
 func (v *verification) checkRevocation(searchErr error) {

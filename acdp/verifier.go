@@ -19,9 +19,14 @@ type Verifier struct {
 	Registries Registries
 	// Revocations count in addition to those that Registries finds.
 	Revocations []*Revocation
-	// Attesters are the authorities whose attested revocations count for records
+	// Revokers are the authorities of the registries whose revocations count for records
 	// of any registry. Those of the others count only for their own records.
-	Attesters []string
+	Revokers []string
+	// KeyAttesters are the DIDs of the registries whose word on a keyless record's key
+	// counts. Without any, no keyless record verifies.
+	KeyAttesters []string
+	// KeyAttestations fetches the envelope of a key attestation from its own authority.
+	KeyAttestations func(ctx context.Context, id ID) (*Unverified, error)
 	// Now is the clock, by default time.Now.
 	Now func() time.Time
 }
@@ -150,5 +155,6 @@ func (v *Verifier) verify(ctx context.Context, document *Unverified, asked fetch
 	searchErr := run.findRevocations(ctx)
 	run.checkStatus(ctx)
 	run.checkRevocation(searchErr)
+	run.checkWorkload(ctx)
 	return run.Report
 }

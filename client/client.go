@@ -64,6 +64,9 @@ type Config struct {
 	Network Network
 	// Documents are used for their DIDs in place of what the network serves.
 	Documents did.Documents
+	// KeyAttesters are the DIDs of the registries that may vouch for a keyless record's
+	// key. Without any, no keyless record verifies.
+	KeyAttesters []string
 	// LogFolder keeps the last checkpoint of each registry's log, so that a
 	// rewritten history is noticed across runs. Without it, the Client remembers
 	// for its own lifetime.
@@ -107,6 +110,7 @@ type Client struct {
 	carriedProofs *cache.Memo[treePair, []byte]
 	pinnedTrees   *cache.Memo[string, pinnedTree]
 	scans         *cache.Memo[scan, scanned]
+	ownKeys       *cache.Memo[acdp.ID, *acdp.Unverified] // the attestations that Keyless got
 }
 
 // New checks the configuration. It makes no request.
@@ -116,7 +120,7 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	httpClient, err := network.httpClient()
-	if err != nil {
+	if err := cmp.Or(err, trust.CheckKeyAttesters(config.KeyAttesters)); err != nil {
 		return nil, err
 	}
 	if config.Now == nil {
@@ -142,6 +146,7 @@ func New(config Config) (*Client, error) {
 		carriedProofs: cache.NewMemo[treePair, []byte](freshness, config.Now),
 		pinnedTrees:   cache.NewMemo[string, pinnedTree](freshness, config.Now),
 		scans:         cache.NewMemo[scan, scanned](freshness, config.Now),
+		ownKeys:       cache.NewMemo[acdp.ID, *acdp.Unverified](acdp.MaxKeyLifetime, config.Now),
 	}
 	c.resolver.hosts, c.resolver.saved = c.hosts, c.saved
 	c.source = source{c, c.resolver}
@@ -150,7 +155,8 @@ func New(config Config) (*Client, error) {
 	if config.Registry != "" {
 		deciding.Registries = []string{home}
 	}
-	c.decider = trust.New(deciding)
+	c.decider = trust.New(deciding).Accepting(config.KeyAttesters...)
+	c.verifier.KeyAttesters, c.verifier.KeyAttestations = config.KeyAttesters, c.decider.KeyAttestation
 	return c, nil
 }
 

@@ -176,7 +176,7 @@ func (c *Client) verifyAcceptance(ctx context.Context, accepted *acdp.Unverified
 	if accepted.ID().Authority() != c.home {
 		return nil, acdp.Errorf(acdp.SchemaViolation, "that is the ctx_id of another registry")
 	}
-	report := c.verifier.Authenticate(ctx, accepted)
+	report := c.verifierOfReceipts().Authenticate(ctx, accepted)
 	err := report.Err()
 	if replayed && acdp.CodeOf(err) == acdp.InvalidReceipt {
 		// The earlier record may be signed with another key of the same producer.

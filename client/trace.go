@@ -43,6 +43,7 @@ type Trace struct {
 // its own registry, and verifies it as acdp.VerifyChain does. What is out of reach
 // makes the verdict unknown. The error is for bad options, or the end of ctx.
 func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOptions) (*Trace, error) {
+	options.KeyAttesters = slices.Concat(options.KeyAttesters, c.config.KeyAttesters)
 	collector, err := newCollector(roots, options.ChainOptions)
 	if err != nil {
 		return nil, err
@@ -54,6 +55,8 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 		Client: c, collector: collector, problems: map[acdp.ID][]error{},
 		documents: did.Documents{}, outcomes: map[vantage]vantageOutcome{}, related: map[acdp.ID]*acdp.Unverified{},
 	}
+	t.verifier, t.decider = *c.verifier, c.decider.Accepting(collector.keyAttesters...)
+	t.verifier.KeyAttesters = collector.keyAttesters
 	scouted := t.scout(budget)
 	fetch := func(id acdp.ID) *fetchedRecord {
 		if wait := scouted[id]; wait != nil {
@@ -93,13 +96,16 @@ func (c *Client) Trace(ctx context.Context, roots []acdp.ID, options TraceOption
 // A tracer is one run of Trace. Only complete and what it calls run in parallel.
 type tracer struct {
 	*Client
+	// These two are the Client's, with the key attesters of this trace.
+	verifier acdp.Verifier
+	decider  *trust.Decider
 	searches sync.Map // of a vantage to the function that searches it once
 
 	collector *collector
 	problems  map[acdp.ID][]error
 	documents did.Documents
 	outcomes  map[vantage]vantageOutcome
-	related   map[acdp.ID]*acdp.Unverified // revocations and successors
+	related   map[acdp.ID]*acdp.Unverified // revocations, successors and key attestations
 	authentic []*fetchedRecord
 }
 
@@ -116,7 +122,7 @@ type fetchedRecord struct {
 	// These are only for a record that is authentic.
 	record    *acdp.Record
 	proof     []byte
-	successor *acdp.Unverified
+	successor *acdp.Record
 	search    vantageSearch
 }
 
@@ -170,9 +176,12 @@ func (t *tracer) authenticate(ctx context.Context, f *fetchedRecord) error {
 			f.record = nil
 			return err
 		}
-		// The report has said what it means if this fails.
+		// The report has said what it means if this fails, unless the key is attested.
 		if document, err := t.verifier.Resolver.Resolve(ctx, id); err == nil {
 			f.documents = append(f.documents, document)
+		} else if f.record != nil && f.record.KeyAttestation() != nil {
+			f.record = nil
+			return acdp.WithOutcome(acdp.Undecided, err)
 		}
 	}
 	return nil
@@ -215,7 +224,7 @@ func (t *tracer) fetchSuccessor(ctx context.Context, f *fetchedRecord) error {
 			continue
 		}
 		if next := t.verifier.Authenticate(ctx, version).Authentic(); next != nil && next.Succeeds(f.record) {
-			f.successor = version
+			f.successor = next
 			return nil
 		}
 	}
@@ -259,8 +268,9 @@ func (t *tracer) file(f *fetchedRecord) {
 		t.problems[f.id] = append(t.problems[f.id], trust.ErrSaidRetracted)
 	}
 	if f.successor != nil {
-		t.related[f.successor.ID()] = f.successor
+		t.relate(f.successor)
 	}
+	t.fileKeyAttestation(f.record)
 	t.fileSearch(f.record, f.search)
 }
 

@@ -21,6 +21,8 @@ const maxCollectedBytes = bundle.MaxBytes / 4 * 3
 type collector struct {
 	roots  []acdp.ID
 	limits bundle.Limits
+	// keyAttesters are those that the verdict will accept.
+	keyAttesters []string
 
 	entries   map[acdp.ID]canon.Value
 	size      int
@@ -41,7 +43,7 @@ func newCollector(roots []acdp.ID, options acdp.ChainOptions) (*collector, error
 		return nil, err
 	}
 	return &collector{
-		roots: chain.Roots, limits: bundle.Limits(chain.Limits),
+		roots: chain.Roots, limits: bundle.Limits(chain.Limits), keyAttesters: chain.KeyAttesters,
 		entries: map[acdp.ID]canon.Value{}, omitted: map[acdp.ID]acdp.Omission{},
 		documents: map[string][]map[string]any{}, searches: map[string][]map[string]any{},
 	}, nil

@@ -48,7 +48,7 @@ func (t *tracer) fileSearch(record *acdp.Record, search vantageSearch) {
 			outcome = bundle.DiscoveryRevoked
 		}
 		if !seen {
-			t.related[revocation.Record().ID()], _ = acdp.Parse(revocation.Record().JSON()) // it is canonical
+			t.relate(revocation.Record())
 		}
 	}
 	if search.err != nil {

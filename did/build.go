@@ -84,7 +84,7 @@ func (d *Document) methodsByID() map[string]Method {
 // An edit holds the two lists of a document that is being rewritten.
 type edit struct {
 	did                 string
-	root                canon.Value
+	members             map[string]any
 	methods, assertions []any
 	listed              map[string]PublicKey // by id; the zero key for one of an unknown kind
 	asserted            map[string]bool
@@ -93,7 +93,7 @@ type edit struct {
 // edit copies the lists, without the usable keys that the two functions reject.
 func (d *Document) edit(keepListed, keepAsserted func(Method) bool) *edit {
 	root, known := d.root(), d.methodsByID()
-	e := &edit{did: d.id, root: root, methods: []any{}, assertions: []any{}, listed: map[string]PublicKey{}, asserted: map[string]bool{}}
+	e := &edit{did: d.id, members: d.members(), methods: []any{}, assertions: []any{}, listed: map[string]PublicKey{}, asserted: map[string]bool{}}
 	for _, element := range root.Get("verificationMethod").Elements() {
 		id := d.id + "#" + fragmentOf(element)
 		if method, usable := known[id]; !usable || keepListed(method) {
@@ -117,7 +117,7 @@ func (e *edit) add(method Method) error {
 	if !listed {
 		e.listed[method.ID] = method.Key
 		e.methods = append(e.methods, map[string]any{
-			"id": method.ID, "type": "JsonWebKey2020", "controller": e.did, "publicKeyJwk": method.Key.jwk(),
+			"id": method.ID, "type": "JsonWebKey2020", "controller": e.did, "publicKeyJwk": method.Key.JWK(),
 		})
 	}
 	if method.Current && !e.asserted[method.ID] {
@@ -127,12 +127,17 @@ func (e *edit) add(method Method) error {
 }
 
 func (e *edit) finish() (*Document, error) {
-	members := map[string]any{}
-	for name, value := range e.root.Members() {
-		members[name] = value
-	}
+	members := e.members
 	members["verificationMethod"], members["assertionMethod"] = e.methods, e.assertions
 	return writeDocument(members)
+}
+
+func (d *Document) members() map[string]any {
+	members := map[string]any{}
+	for name, value := range d.root().Members() {
+		members[name] = value
+	}
+	return members
 }
 
 func writeDocument(members map[string]any) (*Document, error) {

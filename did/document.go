@@ -94,7 +94,7 @@ func checkFragment(fragment string) error {
 	case fragment == "":
 		return errors.New("the key id has no #fragment")
 	case strings.HasPrefix(fragment, keylessPrefix):
-		return errors.New("key ids that start with " + keylessPrefix + " are for keyless signing, which is not supported")
+		return errors.New("key ids that start with " + keylessPrefix + " are for attested keys, which no DID document lists")
 	}
 	return nil
 }

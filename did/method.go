@@ -14,7 +14,7 @@ var errUnknownCurve = errors.New("the key is neither Ed25519 nor P-256")
 func methodKey(method canon.Value) (key PublicKey, err error) {
 	switch jwk, multibase := method.Get("publicKeyJwk"), method.Get("publicKeyMultibase"); {
 	case jwk.Kind() == canon.Object:
-		key, err = parseJWK(jwk)
+		key, err = ParseJWK(jwk)
 	case multibase.Kind() == canon.String:
 		key, err = parseMultibase(multibase.Text())
 	default:
@@ -46,7 +46,8 @@ func typeFits(methodType string, algorithm Algorithm) bool {
 	return false
 }
 
-func parseJWK(jwk canon.Value) (PublicKey, error) {
+// ParseJWK reads a public key in the form of RFC 7517.
+func ParseJWK(jwk canon.Value) (PublicKey, error) {
 	x, errX := base64.RawURLEncoding.DecodeString(jwk.Get("x").Text())
 	y, errY := base64.RawURLEncoding.DecodeString(jwk.Get("y").Text())
 	switch family, curve := jwk.Get("kty").Text(), jwk.Get("crv").Text(); {
@@ -60,7 +61,8 @@ func parseJWK(jwk canon.Value) (PublicKey, error) {
 	return PublicKey{}, errUnknownCurve
 }
 
-func (k PublicKey) jwk() map[string]string {
+// JWK returns the members of the key that RFC 7638 requires.
+func (k PublicKey) JWK() map[string]string {
 	encode := base64.RawURLEncoding.EncodeToString
 	if k.algorithm == P256 {
 		return map[string]string{"kty": "EC", "crv": "P-256", "x": encode(k.point[:32]), "y": encode(k.point[32:])}

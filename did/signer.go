@@ -22,6 +22,8 @@ type Signer struct {
 	public  PublicKey
 	did     string
 	keyID   string
+
+	attestation [2]string // see KeyAttestation
 }
 
 // NewSigner returns a signer whose identity is the key's did:key. A key that

@@ -195,6 +195,69 @@ paths:
         "410": {$ref: "#/components/responses/Error", description: "It is withheld: the reason is removed_by_policy."}
         default: {$ref: "#/components/responses/AnyError"}
 
+  /key-attestations:
+    post:
+      operationId: attestKey
+      summary: Trade a workload's token for an attestation of a new key. Without keyless signing the answer is 501.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [request_version, controller, identity, algorithm, public_key_jwk, pop]
+              additionalProperties: false
+              properties:
+                request_version: {const: acdp-key-attestation-request/1}
+                controller: {$ref: "#/components/schemas/DID"}
+                identity:
+                  type: object
+                  required: [type, subject, proof]
+                  additionalProperties: false
+                  properties:
+                    type: {enum: [oidc, spiffe]}
+                    issuer: {type: string, description: Only with oidc.}
+                    svid_type: {const: jwt-svid, description: Only with spiffe.}
+                    subject: {type: string}
+                    proof: {type: string, maxLength: 16384, description: The token. Its audience is the registry's DID.}
+                algorithm: {enum: [ed25519, ecdsa-p256]}
+                public_key_jwk: {type: object, description: Exactly the members that RFC 7638 requires.}
+                pop: {type: string, description: "The key's signature in base64, as RFC-ACDP-0021 §5.1 defines it."}
+                requested_ttl_seconds: {type: integer, minimum: 1, maximum: 3600, default: 600}
+      responses:
+        "201": {$ref: "#/components/responses/Envelope"}
+        "403": {$ref: "#/components/responses/Error", description: "The reason says why, such as token_replayed."}
+        default: {$ref: "#/components/responses/AnyError"}
+    get:
+      operationId: listKeyAttestations
+      summary: The key attestations for a DID, in any status, newest first.
+      parameters:
+        - {name: controller, in: query, required: true, schema: {$ref: "#/components/schemas/DID"}}
+        - {name: issuer, in: query, schema: {type: string}}
+        - {name: subject, in: query, schema: {type: string}}
+        - {name: limit, in: query, description: "By default 20, and at most 100.", schema: {type: integer, minimum: 1}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/acdp+json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [ctx_id, content_hash, metadata]
+                      properties:
+                        ctx_id: {$ref: "#/components/schemas/ID"}
+                        content_hash: {$ref: "#/components/schemas/Hash"}
+                        metadata: {type: object}
+                  next_cursor: {type: string}
+        default: {$ref: "#/components/responses/AnyError"}
+
   /keys/{fingerprint}/users:
     get:
       operationId: findKeyUsers
@@ -958,6 +1021,13 @@ components:
         kedge_key_lookup: {const: true}
         kedge_prefix_search: {const: true}
         kedge_withhold: {const: true}
+        keyless:
+          type: object
+          description: Only where the registry attests keys.
+          properties:
+            accepted_oidc_issuers: {$ref: "#/components/schemas/Strings"}
+            accepted_spiffe_trust_domains: {$ref: "#/components/schemas/Strings"}
+            max_attestation_ttl_seconds: {const: 3600}
         limits:
           type: object
           additionalProperties: false

@@ -15,6 +15,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/registry/node"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/registry/workload"
 	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
 
@@ -59,6 +60,13 @@ type Config struct {
 	// TrustedProxies may name the caller in X-Forwarded-For.
 	TrustedProxies []netip.Prefix
 
+	// OIDCIssuers turns keyless signing on: the registry attests keys for workloads with a
+	// token of one of these. Each is a URL, exactly as its tokens' iss has it.
+	OIDCIssuers []string
+	// SPIFFEDomains does the same for the JWT-SVIDs of each trust domain. It has the URL of
+	// their issuer, which must offer OIDC discovery.
+	SPIFFEDomains map[string]string
+
 	// Network says how to reach the documents of did:web producers and readers.
 	Network client.Network
 	// CallbackHosts (HOST or HOST:PORT) may receive subscribers' hints although their
@@ -84,11 +92,15 @@ func (c Config) settle(at store.Location) (node.Config, error) {
 	if err != nil {
 		return node.Config{}, err
 	}
+	issuers, err := workload.New(workload.Config{OIDC: c.OIDCIssuers, SPIFFE: c.SPIFFEDomains}, safehttp.Config(c.Network))
+	if err != nil {
+		return node.Config{}, fmt.Errorf("Config.OIDCIssuers and Config.SPIFFEDomains: %w", err)
+	}
 	settings := node.Config{
 		At: at,
 		Rules: rules.Config{
 			Authority: c.Authority, Key: c.Key, RotateKey: c.RotateKey, Resolver: resolver, Now: c.Now,
-			Access: c.access(), RequireLogin: c.RequireLogin,
+			Access: c.access(), RequireLogin: c.RequireLogin, Issuers: issuers,
 			PublishRate: cmp.Or(c.PublishRate, DefaultPublishRate), ReadRate: cmp.Or(c.ReadRate, DefaultReadRate),
 		},
 		Callbacks: safehttp.Config{AllowedHosts: c.CallbackHosts, RootCAs: c.Network.RootCAs, LookupIP: c.Network.LookupIP, Dial: c.Network.Dial},

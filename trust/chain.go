@@ -35,10 +35,12 @@ var ErrSaidRetracted = fmt.Errorf("%w, says its registry, but no event proves it
 // Without options.AsOf, the roots are also held to what is remembered, and to what
 // the registries say now unless the Decider is offline. It fails only on bad options.
 func (d *Decider) VerifyChain(ctx context.Context, roots []acdp.ID, evidence *acdp.Evidence, options acdp.ChainOptions, problems map[acdp.ID][]error) (*Chain, error) {
+	options.KeyAttesters = slices.Concat(options.KeyAttesters, d.config.KeyAttesters)
 	verdict, err := acdp.VerifyChain(roots, evidence, options)
 	if err != nil {
 		return nil, err
 	}
+	d = d.Accepting(verdict.KeyAttesters...)
 	chain := &Chain{Chain: verdict, Problems: map[acdp.ID][]error{}}
 	chain.reportOn = func(ctx context.Context, node *acdp.ChainNode) *acdp.Report {
 		return d.checkChainNode(ctx, node, evidence, options)

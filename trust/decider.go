@@ -23,6 +23,9 @@ type Config struct {
 	Registries []string
 	// Default stands in where none was chosen and a question names no registry.
 	Default string
+	// KeyAttesters are the DIDs of the registries that may vouch for a keyless record's
+	// key. Such a registry can speak for any did:web, so there is none by default.
+	KeyAttesters []string
 
 	// Memory keeps withdrawals across runs. Without one, the Decider keeps
 	// retractions and revocations for its own lifetime.
@@ -53,6 +56,8 @@ type Decider struct {
 	copies       *cache.Memo[copySearch, []changedCopy]
 	attestations *cache.Memo[acdp.ID, struct{}]
 	sources      knownSources
+
+	keyAttestations *cache.Memo[acdp.ID, *acdp.Unverified]
 }
 
 // New returns a Decider. It makes no request.
@@ -73,6 +78,8 @@ func New(config Config) *Decider {
 		copies:       cache.NewMemo[copySearch, []changedCopy](freshness, config.Now),
 		attestations: cache.NewMemo[acdp.ID, struct{}](freshness, config.Now),
 		sources:      newKnownSources(config.Now),
+
+		keyAttestations: cache.NewMemo[acdp.ID, *acdp.Unverified](freshness, config.Now),
 	}
 }
 

@@ -25,7 +25,7 @@ const maxCandidates = 10_000
 //
 // The decision's results are the authentic records about the artifact, oldest first.
 func (d *Decider) Gate(ctx context.Context, policy Policy) *Decision {
-	ctx, policy.Current = operation(ctx), true
+	ctx, policy.Current, d = operation(ctx), true, d.Accepting(policy.KeyAttesters...)
 	if err := cmp.Or(policy.Validate(), d.checkGate(policy)); err != nil {
 		return &Decision{made: true, reasons: []error{err}, incomplete: err}
 	}

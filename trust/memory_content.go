@@ -49,6 +49,9 @@ func (d *Decider) rememberEvents(record *acdp.Record) {
 	if record == nil {
 		return
 	}
+	if attestation := record.KeyAttestation(); attestation != nil {
+		d.rememberEvents(attestation.Record())
+	}
 	events := slices.DeleteFunc(record.Events(), func(event acdp.Event) bool { return !event.Type.ChangesStatus() })
 	// Newest first, so that an interruption leaves no retraction without its undoing.
 	for i, event := range slices.Backward(events) {
@@ -73,6 +76,7 @@ func (d *Decider) CheckMemory(report *acdp.Report) {
 	if record == nil || record.Status() == acdp.Retracted {
 		return
 	}
+	d.checkKeyMemory(report)
 	facts, damage := d.recallContent(record)
 	for _, fact := range facts {
 		if fact.Type == acdp.Retraction && !isUndone(fact, facts, report) {

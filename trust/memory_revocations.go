@@ -15,6 +15,8 @@ import (
 type revocationFact struct {
 	Envelope  json.RawMessage   `json:"envelope"`
 	Documents []json.RawMessage `json:"did_documents"`
+	// KeyAttestation is the envelope of what vouches for a keyless revocation's key.
+	KeyAttestation json.RawMessage `json:"key_attestation,omitempty"`
 }
 
 func keysSubject(producer string) string { return "keys of " + producer }
@@ -25,6 +27,9 @@ func (d *Decider) rememberRevocation(ctx context.Context, revocation *acdp.Revoc
 		return
 	}
 	fact := revocationFact{Envelope: record.JSON(), Documents: d.documentsBehind(ctx, record)}
+	if attestation := record.KeyAttestation(); attestation != nil {
+		fact.KeyAttestation = attestation.Record().JSON()
+	}
 	text, _ := json.Marshal(fact) // of valid JSON
 	// A document may have changed in the last moment.
 	if _, err := readRevocation(ctx, text); err == nil {
@@ -67,7 +72,11 @@ func readRevocation(ctx context.Context, text []byte) (*acdp.Revocation, error) 
 	if err != nil {
 		return nil, err
 	}
-	return (&acdp.Verifier{Resolver: documents}).VerifyRevocation(ctx, envelope)
+	verifier := acdp.Verifier{
+		Resolver: documents, KeyAttesters: []string{acdp.RegistryDID(envelope.ID().Authority())}, // as it was when the fact was made
+		KeyAttestations: func(context.Context, acdp.ID) (*acdp.Unverified, error) { return acdp.Parse(fact.KeyAttestation) },
+	}
+	return verifier.VerifyRevocation(ctx, envelope)
 }
 
 // documentsBehind returns the did:web documents of a record's signer and its registry.

@@ -36,6 +36,9 @@ type Policy struct {
 	Witnesses Witnesses
 	// TrustLists, if set, must trust each record's registry.
 	TrustLists *TrustLists
+	// KeyAttesters, if set, take the place of Config.KeyAttesters in Gate and Decide. A
+	// Tally, whose records are verified already, can only narrow those.
+	KeyAttesters []string
 	// MaxAge, if set, bounds each record's acdp.Record.Age, which needs a signed date.
 	MaxAge time.Duration
 	// Metadata are members that each record's metadata must have, with equal JSON values.
@@ -71,6 +74,9 @@ var ErrNotCurrent = errors.New("not current")
 // Validate reports why a policy could never be met, or would not mean what it seems to.
 // A decision under such a policy is undecided.
 func (p Policy) Validate() error {
+	if err := CheckKeyAttesters(p.KeyAttesters); err != nil {
+		return err
+	}
 	if p.hasClauses() {
 		return p.validateClauses()
 	}
@@ -119,6 +125,7 @@ func (p Policy) apply(ctx context.Context, report *acdp.Report) {
 	if p.Witnesses != nil {
 		p.Witnesses.Check(ctx, report)
 	}
+	p.checkKeyAttester(report)
 	if !p.AnySigner {
 		report.Add(StageSigner, demand(p.allowsSigner(record.Agent()), "signed by %s, who is not a listed signer", record.Agent()), "")
 	}

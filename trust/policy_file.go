@@ -27,7 +27,7 @@ type PolicyHost struct {
 // or empty. Each member of host is needed only by a file that uses it.
 func ParsePolicy(text []byte, host PolicyHost) (Policy, error) {
 	root := strictjson.Parse(text)
-	root.Allow("names", "require", "veto", "strict", "witnesses", "quorum", "trust_lists")
+	root.Allow("names", "require", "veto", "strict", "witnesses", "quorum", "trust_lists", "key_attesters")
 	names := readNames(root.Optional("names"))
 	policy := Policy{Names: map[string]string{}, Strict: root.Optional("strict").Bool()}
 	for name, id := range names {
@@ -40,6 +40,7 @@ func ParsePolicy(text []byte, host PolicyHost) (Policy, error) {
 		clause.Allow("type", "signers", "public")
 		policy.Veto = append(policy.Veto, Veto{clause.Member("type").Text(), names.resolveAll(clause.Member("signers")), clause.Optional("public").Bool()})
 	}
+	policy.KeyAttesters = names.resolveAll(root.Optional("key_attesters"))
 	urls, quorum := names.witnesses(root)
 	pins := names.listPins(root.Optional("trust_lists"), host.ReadList)
 	err := cmp.Or(root.Err(), policy.Validate())

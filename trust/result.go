@@ -35,6 +35,8 @@ func StandingOf(report *acdp.Report) Standing {
 		return Standing(report.Authentic().Status())
 	case VerdictOf(err) == Undecided:
 		return Unknown
+	case errors.Is(err, acdp.ErrRevoked):
+		return Revoked
 	case errors.Is(err, ErrNotInForce):
 		return NotInForce
 	case errors.Is(err, acdp.ErrRetracted):
@@ -56,7 +58,7 @@ func FlawOf(report *acdp.Report) error {
 }
 
 func isDemand(check acdp.Check) bool {
-	return check.Stage == StageSigner || check.Stage == StageType || check.Stage == StageCurrent || check.Stage == StageArtifact || check.Stage == StageSources
+	return check.Stage == StageSigner || check.Stage == StageKeyAttester || check.Stage == StageType || check.Stage == StageCurrent || check.Stage == StageArtifact || check.Stage == StageSources
 }
 
 // worstOf is Report.Err without some checks.

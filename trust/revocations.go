@@ -74,7 +74,7 @@ func (r registries) Revocations(ctx context.Context, authority, producer string)
 	if len(authorities) == 0 {
 		return nil, acdp.ErrNoRegistry
 	}
-	return parallel.Gather(authorities, func(authority string) ([]*acdp.Revocation, error) {
+	return gatherRevocations(authorities, func(authority string) ([]*acdp.Revocation, error) {
 		return r.decider.discover(ctx, authority, producer, time.Time{})
 	})
 }
@@ -86,14 +86,14 @@ func (d *Decider) discover(ctx context.Context, authority, producer string, sinc
 	if !did.IsKey(producer) && producer != signers[0] {
 		signers = append(signers, producer)
 	}
-	return parallel.Gather(signers, func(signer string) (revocations []*acdp.Revocation, _ error) {
+	return gatherRevocations(signers, func(signer string) (revocations []*acdp.Revocation, _ error) {
 		search := revocationSearch{authority, signer}
 		candidates, unfinished := d.revocations.GetSince(ctx, search, since, func(ctx context.Context) (revocationCandidates, error) {
 			return d.findRevocations(ctx, search)
 		})
 		for _, candidate := range candidates[producer] {
 			revocation, err := d.settle(ctx, candidate)
-			if unfinished = cmp.Or(unfinished, err); revocation != nil {
+			if unfinished = worseSearch(unfinished, err); revocation != nil {
 				revocations = append(revocations, revocation)
 			}
 		}
@@ -178,7 +178,7 @@ func (d *Decider) settle(ctx context.Context, candidate *revocationCandidate) (*
 
 func (d *Decider) verifyRevocation(ctx context.Context, document *acdp.Unverified) (*acdp.Revocation, error) {
 	revocation, err := d.verifier().VerifyRevocation(ctx, document)
-	if acdp.OutcomeOf(err) != acdp.Undecided {
+	if acdp.OutcomeOf(err) != acdp.Undecided || errors.Is(err, acdp.ErrUntrustedAttester) {
 		return revocation, err
 	}
 	// A retired key needs a receipt, which a lineage lacks before ACDP 0.5.0.

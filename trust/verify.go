@@ -179,7 +179,10 @@ func (d *Decider) run(ctx context.Context, document *acdp.Unverified, verify fun
 }
 
 func (d *Decider) verifier() *acdp.Verifier {
-	return &acdp.Verifier{Resolver: d.resolver, Attesters: d.config.Registries, Now: d.config.Now}
+	return &acdp.Verifier{
+		Resolver: d.resolver, Revokers: d.config.Registries, Now: d.config.Now,
+		KeyAttesters: d.config.KeyAttesters, KeyAttestations: d.KeyAttestation,
+	}
 }
 
 // checkAll adds the verdicts that need evidence from beyond the record.

@@ -33,6 +33,7 @@ func newRegistrySource(reg *registry.Registry, v *visit) *registrySource {
 	s.verifier.Resolver = newPageResolver(s.verifier.Resolver, reg.DID())
 	s.metered = trust.New(trust.Config{
 		Source: meteredSource{reg.Source(registry.Anonymous), s.verifier.Resolver, s}, Default: reg.Authority(), Now: s.verifier.Now,
+		KeyAttesters: s.verifier.KeyAttesters, // its own pages take a registry's word
 	})
 	return s
 }

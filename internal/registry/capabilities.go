@@ -30,7 +30,7 @@ func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 	if hasStaticTokens {
 		methods = append(methods, "bearer_static")
 	}
-	document, err := canon.Marshal(object{
+	members := object{
 		"acdp_version":                   acdp.Version,
 		"registry_did":                   r.DID(),
 		"supported_signature_algorithms": []did.Algorithm{did.Ed25519, did.P256},
@@ -50,7 +50,11 @@ func (r *Registry) describe(hasStaticTokens bool) ([]byte, error) {
 			acdp.ProfileCore, acdp.ProfileDiscovery, acdp.ProfileReceipts,
 			acdp.ProfileHeadReceipts, acdp.ProfileLog, acdp.ProfileLifecycle, acdp.ProfileChanges, acdp.ProfileEvents,
 		},
-	})
+	}
+	if r.AttestsKeys() {
+		members["keyless"], members["profiles"] = r.issuers.Capability(), append(members["profiles"].([]string), acdp.ProfileKeyless)
+	}
+	document, err := canon.Marshal(members)
 	if err != nil {
 		return nil, err
 	}

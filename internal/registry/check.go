@@ -110,7 +110,7 @@ func (c *checker) begin(ctx context.Context, resolver did.Resolver) (err error) 
 		return err
 	}
 	c.terms, c.dropped = secrets.terms, keyIDs(acdp.RegistryDID(c.authority()), c.snapshot.Keys, isDropped)
-	c.verifier = &acdp.Verifier{Resolver: newCheckResolver(c.checkKeys(), resolver)}
+	c.verifier = &acdp.Verifier{Resolver: newCheckResolver(c.checkKeys(), resolver), KeyAttestations: c.keyAttestation}
 	return nil
 }
 

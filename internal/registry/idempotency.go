@@ -20,7 +20,11 @@ func idempotencyKey(agent, key string) []byte {
 	if key == "" || len(key) > 256 || strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }) {
 		return nil
 	}
-	digest := sha256.Sum256([]byte(agent + " " + key))
+	return hashIdempotencyKey(agent, key)
+}
+
+func hashIdempotencyKey(owner, key string) []byte {
+	digest := sha256.Sum256([]byte(owner + " " + key))
 	return digest[:16]
 }
 

@@ -88,7 +88,7 @@ func (r *Registry) checkPolicy(request *acdp.Request) error {
 	if request.Body().NestsDeeperThan(maxBodyDepth) {
 		return acdp.Errorf(acdp.SchemaViolation, "a record must be nested at most %d levels deep at this registry", maxBodyDepth)
 	}
-	return nil
+	return r.checkKeylessPolicy(request)
 }
 
 func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, record *acdp.Record, key []byte) (*Published, error) {
@@ -112,6 +112,9 @@ func (r *Registry) commitRecord(ctx context.Context, request *acdp.Request, reco
 			return nil
 		}
 		if err := b.bars.check(record); err != nil {
+			return err
+		}
+		if err := checkKeyStands(ctx, b.tx, record, accepted.CreatedAt); err != nil {
 			return err
 		}
 		if err := predecessor.supersede(ctx, b.tx); err != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/issuer"
 	"github.com/kedge-acdp/kedge/internal/registry/feed"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/registry/workload"
 )
 
 // Anonymous is the reader who has not logged in.
@@ -67,6 +68,8 @@ type Config struct {
 	// Callbacks delivers hints. A registry that takes subscriptions needs it.
 	Callbacks feed.Callbacks
 	Access    Access
+	// Issuers, if set, are those for whose tokens the registry attests keys.
+	Issuers *workload.Issuers
 	// RequireLogin hides public records, too, from all but the readers that Access admits.
 	RequireLogin bool
 	// PublishRate and ReadRate are requests per minute. Zero means no limit.
@@ -110,6 +113,7 @@ type Registry struct {
 	publicKey string // as a did:key
 	issuer    *issuer.Issuer
 	verifier  *acdp.Verifier
+	issuers   *workload.Issuers // or nil
 	secrets   secrets
 	budgets   *budgets
 	sequencer *sequencer
@@ -127,6 +131,7 @@ func New(ctx context.Context, config Config) (*Registry, error) {
 		store:        config.Store,
 		authority:    config.Authority,
 		now:          config.Now,
+		issuers:      config.Issuers,
 		publishRate:  config.PublishRate,
 		requireLogin: config.RequireLogin,
 		scanBudget:   cmp.Or(config.ScanBudget, defaultScanBudget),
@@ -152,7 +157,7 @@ func New(ctx context.Context, config Config) (*Registry, error) {
 	if err := r.startFeed(ctx, config.Callbacks); err != nil {
 		return nil, err
 	}
-	r.verifier = &acdp.Verifier{Resolver: newSelfResolver(r, config.Resolver), Now: r.now}
+	r.verifier = &acdp.Verifier{Resolver: newSelfResolver(r, config.Resolver), Now: r.now, KeyAttesters: []string{r.DID()}, KeyAttestations: r.keyAttestation}
 	r.budgets = newBudgets(config.PublishRate, config.ReadRate, r.now)
 	r.sequencer = startSequencer(r, cmp.Or(config.BatchSize, defaultBatchSize), cmp.Or(config.QueueSize, defaultQueueSize), config.OnCommit)
 	return r, nil

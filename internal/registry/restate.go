@@ -17,9 +17,9 @@ func isRestatement(revocation revocationBody, registryDID string) bool {
 	return revocation.Agent() == registryDID && revocation.Metadata().Get(restatesProducer).Exists()
 }
 
-// restateRevocation keeps a key revoked when its revocation is about to be withheld:
+// restateRevocation keeps a key revoked when its revocation is about to be lost:
 // the registry attests the same fact, without the words around it.
-func (r *Registry) restateRevocation(ctx context.Context, body *acdp.Unverified) error {
+func (r *Registry) restateRevocation(ctx context.Context, body *acdp.Unverified, why string) error {
 	if !body.IsRevocation() {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (r *Registry) restateRevocation(ctx context.Context, body *acdp.Unverified)
 	if old.Fingerprint == r.signer.PublicKey().Fingerprint() {
 		return acdp.Errorf(acdp.InvalidLifecycleTransition, "this revocation names the registry's own key, which cannot restate it: rotate that key first")
 	}
-	_, err = r.attestAgain(ctx, old, "which was removed by policy")
+	_, err = r.attestAgain(ctx, old, why)
 	return err
 }
 

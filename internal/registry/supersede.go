@@ -39,7 +39,10 @@ func (r *Registry) findPredecessor(ctx context.Context, record *acdp.Record) (pr
 	if err != nil {
 		return predecessor{}, err
 	}
-	return predecessor{stored.Seq, previous.Lineage()}, checkSuccession(previous, record)
+	if err := checkSuccession(previous, record); err != nil {
+		return predecessor{}, err
+	}
+	return predecessor{stored.Seq, previous.Lineage()}, r.checkWorkloadSuccession(ctx, previous, record)
 }
 
 // A version is a record on its way in, or one that is stored.

@@ -28,6 +28,7 @@ const (
 	fieldSchemeAnchor field = 'H'
 	fieldFinder       field = 'f' // who may find the record; Anonymous for everyone
 	fieldLineage      field = 'l'
+	fieldAttested     field = 'k' // whom a key attestation is for
 )
 
 // Public and hidden records have separate lists, so an anonymous search never
@@ -96,6 +97,7 @@ func (h *termHasher) ofRecord(record *acdp.Unverified) store.Terms {
 	list.add(fieldDomain, record.Domain())
 	list.add(fieldAgent, record.Agent())
 	list.add(fieldSchema, record.SchemaURI())
+	list.add(fieldAttested, attestedNames(record)...)
 	for _, parent := range record.DerivedFrom() {
 		list.add(fieldParent, string(parent))
 	}

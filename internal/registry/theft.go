@@ -34,7 +34,8 @@ type Recovery struct {
 	Events   int64 `json:"events_signed"`
 	// Reissued maps each revocation that this run published again to its new ctx_id.
 	Reissued map[acdp.ID]acdp.ID `json:"reissued"`
-	// Void lists the records that the key signed and that nothing has replaced.
+	// Void lists the records that the key signed and that nothing has replaced, and
+	// those that are signed with a key that it attested.
 	Void []acdp.ID `json:"void"`
 	// Retracted lists the records that were retracted as the registry since the theft:
 	// by the thief, by the operator, or by DropKey to undo a republication.
@@ -72,6 +73,11 @@ func (r *Registry) DropKey(ctx context.Context, theft Theft) (*Recovery, error) 
 	if err := c.reissueRevocations(ctx, revocations); err != nil {
 		return nil, err
 	}
+	resting, err := c.restateKeyless(ctx, c.result.Void, "whose key was attested with a key that was stolen from the registry")
+	if err != nil {
+		return nil, err
+	}
+	c.result.Void = append(c.result.Void, resting...)
 	if err := c.reissueLog(ctx); err != nil {
 		return nil, err
 	}

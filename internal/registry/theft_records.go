@@ -51,26 +51,17 @@ func (c *recovery) ownRecords(ctx context.Context) (*ownRecords, error) {
 	}
 	stolen := keyIDs(c.DID(), keys, isStolen)
 	own := &ownRecords{standing: map[Claim]bool{}}
-	for _, scope := range []scope{scopePublic, scopeHidden} {
-		rows, err := c.store.All(ctx, c.secrets.terms.term(scope, fieldAgent, c.DID()))
-		if err != nil {
-			return nil, err
+	return own, c.eachRecordOf(ctx, c.DID(), func(body *acdp.Unverified) error {
+		switch {
+		case body.KeyID() == c.keyID && body.IsRevocation():
+			own.attested = append(own.attested, attestedBy(body))
+		case body.KeyID() == c.keyID:
+			own.others = append(own.others, body.ID())
+		case body.IsRevocation() && !slices.Contains(stolen, body.KeyID()):
+			own.standing[attestedBy(body).Claim] = true
 		}
-		for _, row := range slices.Backward(rows) {
-			body, err := c.loadBody(ctx, row.Seq)
-			switch {
-			case err != nil:
-				return nil, err
-			case body.KeyID() == c.keyID && body.IsRevocation():
-				own.attested = append(own.attested, attestedBy(body))
-			case body.KeyID() == c.keyID:
-				own.others = append(own.others, body.ID())
-			case body.IsRevocation() && !slices.Contains(stolen, body.KeyID()):
-				own.standing[attestedBy(body).Claim] = true
-			}
-		}
-	}
-	return own, nil
+		return nil
+	})
 }
 
 func attestedBy(revocation *acdp.Unverified) Attested {

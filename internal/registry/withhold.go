@@ -42,7 +42,10 @@ func (r *Registry) Withhold(ctx context.Context, order Order) ([]byte, error) {
 		return nil, err
 	}
 	if !stored.Withheld {
-		if err := r.restateRevocation(ctx, body); err != nil {
+		if err := r.restateRevocation(ctx, body, "which was removed by policy"); err != nil {
+			return nil, err
+		}
+		if _, err := r.restateKeyless(ctx, []acdp.ID{order.ID}, "whose key attestation was removed by policy"); err != nil {
 			return nil, err
 		}
 		// A flood of copies may take longer than the operator's client waits.
@@ -123,7 +126,8 @@ func (r *Registry) erase(ctx context.Context, tx *store.Tx, stored *store.Record
 	if err != nil {
 		return err
 	}
-	return tx.Withhold(ctx, stored.Seq, stub, r.secrets.terms.ofStub(body))
+	spendsToken := attestedNames(body) != nil
+	return tx.Withhold(ctx, stored.Seq, stub, r.secrets.terms.ofStub(body), spendsToken)
 }
 
 func (r *Registry) reportWithholding(ctx context.Context, body *acdp.Unverified) ([]byte, error) {

@@ -34,7 +34,7 @@ type deployment struct {
 	rust  *peers.Peer
 }
 
-func deploy(t *testing.T) *deployment {
+func deploy(t *testing.T, serveFlags ...string) *deployment {
 	peers.Rust.StartFor(t) // skips before the build
 	d := &deployment{world: newWorld(t), kedge: must(command.Build(t.TempDir()))}
 	for name, text := range map[string][]byte{"ca.pem": d.ca, "cert.pem": d.certificate, "key.pem": d.certificateKey} {
@@ -42,8 +42,8 @@ func deploy(t *testing.T) *deployment {
 	}
 	must(d.kedge.Run("keygen", "--no-passphrase"))
 	must(d.kedge.Run("keygen", "--no-passphrase", "-o", "registry.key"))
-	d.url = d.start(t, "serve", "--authority", authority, "--key", "registry.key", "--open",
-		"--tls-cert", "cert.pem", "--tls-key", "key.pem", "--ca", "ca.pem", "--allow-host", d.host, "--allow-callback-host", "127.0.0.1")
+	d.url = d.start(t, append([]string{"serve", "--authority", authority, "--key", "registry.key", "--open",
+		"--tls-cert", "cert.pem", "--tls-key", "key.pem", "--ca", "ca.pem", "--allow-host", d.host, "--allow-callback-host", "127.0.0.1"}, serveFlags...)...)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(d.ca)
 	d.http = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}

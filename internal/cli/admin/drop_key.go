@@ -155,7 +155,7 @@ func printRecovery(stdio *console.Console, recovery *registry.Recovery) error {
 	stdio.Stderr.Line("Signed %s and %s again. The stolen key has left did.json.",
 		console.Counted(int(recovery.Receipts), "receipt"), console.Counted(int(recovery.Events), "event"))
 	if len(recovery.Void) > 0 {
-		stdio.Hint("the stolen key signed the void records, which verify no more: publish again those that are yours")
+		stdio.Hint("the stolen key signed the void records or attested their keys, so they verify no more: publish again those that are yours")
 	}
 	if len(recovery.Retracted) > 0 {
 		stdio.Hint("the retractions are from after the theft: kedge republish CTX_ID --as-registry undoes one that is not meant")

@@ -26,6 +26,7 @@ const localPublishRate, localReadRate = 1_000_000, 10_000_000
 
 type serveFlags struct {
 	store                 storeFlags
+	keyless               keylessFlags
 	configPath            string
 	listen                string
 	authority             string
@@ -65,6 +66,7 @@ func (f *serveFlags) flagSet() *pflag.FlagSet {
 	flags.StringSliceVar(&f.groups, "group", nil, "let a DID read what has a group's DID in its audience: `GROUP=MEMBER` (repeatable)")
 	flags.StringSliceVar(&f.tokenHolders, "token-holder", nil, "let this `DID` have static tokens (repeatable)")
 	flags.StringSliceVar(&f.callbackHosts, "allow-callback-host", nil, "send subscribers' hints to this `HOST` although its address is private (repeatable)")
+	f.keyless.register(flags)
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve /metrics, /healthz and /readyz over plain HTTP at this `ADDRESS`")
 	flags.BoolVar(&f.logRequests, "log-requests", false, "log each request's route, status, duration and client address")
 	flags.IntVar(&f.publishRate, "publish-rate", 0,
@@ -112,6 +114,9 @@ func (f *serveFlags) config(isExposed bool) (config registry.Config, err error) 
 	}
 	if !isExposed {
 		config.PublishRate, config.ReadRate = cmp.Or(f.publishRate, localPublishRate), cmp.Or(f.readRate, localReadRate)
+	}
+	if err := f.keyless.configure(&config); err != nil {
+		return config, err
 	}
 	if config.Groups, err = parseGroups(f.groups); err != nil {
 		return config, err

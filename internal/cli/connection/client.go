@@ -53,13 +53,14 @@ func (o *Options) config(login func() (*did.Signer, error)) (client.Config, erro
 	}
 	token, err := o.user.Token()
 	config := client.Config{
-		Token:       token,
-		Login:       o.orAnonymous(login),
-		Memory:      Memory(),
-		Network:     network,
-		LogFolder:   filepath.Join(userfile.DataFolder(), "logs"),
-		CacheFolder: o.cacheFolder(),
-		Notify:      o.console.Note,
+		Token:        token,
+		KeyAttesters: o.keyAttesters,
+		Login:        o.orAnonymous(login),
+		Memory:       Memory(),
+		Network:      network,
+		LogFolder:    filepath.Join(userfile.DataFolder(), "logs"),
+		CacheFolder:  o.cacheFolder(),
+		Notify:       o.console.Note,
 	}
 	if o.registry != client.DefaultRegistry {
 		config.Registry = o.registry

@@ -17,6 +17,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
 	"github.com/kedge-acdp/kedge/internal/safehttp"
 	"github.com/kedge-acdp/kedge/internal/textfile"
+	"github.com/kedge-acdp/kedge/trust"
 )
 
 const defaultRegistryURL = "http://localhost:8420"
@@ -29,6 +30,7 @@ type Options struct {
 	registry     string
 	routes       []string
 	allowedHosts []string
+	keyAttesters []string
 	caPath       string
 	timeout      time.Duration
 }
@@ -39,6 +41,7 @@ func New(flags *pflag.FlagSet, stdio *console.Console, user *identity.User) *Opt
 	flags.StringVar(&o.registry, "registry", defaultRegistryURL, "registry `URL`")
 	flags.StringSliceVar(&o.routes, "resolve", nil, "reach a registry or did:web host at a URL: `AUTHORITY=URL` (repeatable)")
 	flags.StringSliceVar(&o.allowedHosts, "allow-host", nil, "let records refer to this `HOST` although its address is private (repeatable)")
+	flags.StringSliceVar(&o.keyAttesters, "key-attester", nil, "accept keyless records whose key the registry with this `DID` has attested (repeatable)")
 	flags.StringVar(&o.caPath, "ca", "", "also trust the certificate authorities in this PEM `FILE`")
 	flags.DurationVar(&o.timeout, "timeout", safehttp.DefaultTimeout, "give up on a registry or did:web host that does not answer for this `DURATION`")
 	return o
@@ -46,6 +49,11 @@ func New(flags *pflag.FlagSet, stdio *console.Console, user *identity.User) *Opt
 
 // Registry is the URL of --registry.
 func (o *Options) Registry() string { return o.registry }
+
+// KeyAttesters are the values of --key-attester.
+func (o *Options) KeyAttesters() ([]string, error) {
+	return o.keyAttesters, trust.CheckKeyAttesters(o.keyAttesters)
+}
 
 // Network returns the network of a command that uses --registry.
 func (o *Options) Network() (client.Network, error) {

@@ -37,6 +37,8 @@ func WithFix(err error) error {
 		return exit.WithFix(err, "if it is only slow, give it longer with --timeout")
 	case unreachable != nil && unreachable.Authority == "localhost":
 		err = exit.WithFix(err, "start one with kedge serve, or name another with --registry URL")
+	case errors.Is(err, acdp.ErrUntrustedAttester):
+		return exit.WithFix(err, "if you trust that registry to say who signed, pass its DID as --key-attester")
 	case errors.Is(err, acdp.ErrClock):
 		return exit.WithFix(err, "if this machine's clock is wrong, set it and try again")
 	case errors.Is(err, trust.ErrLoginFailed) && exit.FixOf(err) != "":

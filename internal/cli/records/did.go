@@ -22,6 +22,7 @@ type didFlags struct {
 	also        []string
 	retired     []string
 	drop        []string
+	workloads   workloadFlags
 }
 
 // DIDCommand returns kedge did.
@@ -48,6 +49,7 @@ file or a did:key; NAME= gives its key id.`,
 	command.Flags().StringArrayVar(&flags.also, "also", nil, "list `[NAME=]KEY` as a further current key (repeatable)")
 	command.Flags().StringArrayVar(&flags.retired, "retired", nil, "list `[NAME=]KEY` as retired (repeatable)")
 	command.Flags().StringArrayVar(&flags.drop, "drop", nil, "remove the stolen key with this `FINGERPRINT`: all its records stop verifying")
+	flags.workloads.register(command.Flags())
 	command.MarkFlagsMutuallyExclusive("document", "fingerprint")
 	return command
 }
@@ -55,6 +57,9 @@ file or a did:key; NAME= gives its key id.`,
 func printDID(stdio *console.Console, user *identity.User, flags didFlags) error {
 	if !flags.document && (flags.previous != "" || len(flags.also)+len(flags.retired)+len(flags.drop) > 0) {
 		return errors.New("--previous, --also, --retired and --drop need --document")
+	}
+	if !flags.document && flags.workloads.count() > 0 {
+		return errors.New("--workload, --org-wide-workload and --drop-workload need --document")
 	}
 	file, err := user.ReadKeyFile(user.KeyPath())
 	if err != nil {
@@ -96,6 +101,9 @@ func printDIDDocument(stdio *console.Console, id string, own did.Method, flags d
 		if document, err = document.Drop(fingerprint); err != nil {
 			return fmt.Errorf("--drop: %w", err)
 		}
+	}
+	if document, err = flags.workloads.apply(document); err != nil {
+		return err
 	}
 	explainDIDDocument(stdio, document)
 	_, err = terminal.JSONWriter{To: stdio.Stdout}.Write(document.JSON())

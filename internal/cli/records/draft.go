@@ -38,6 +38,8 @@ permanent. A new version must state, --keep or --drop what the old one asserts.
 
 // draftFlags are the flags of sign and publish, one for each field of a body.
 type draftFlags struct {
+	keyless identity.Keyless // only of publish
+
 	set   *pflag.FlagSet
 	draft acdp.Draft
 
@@ -134,14 +136,30 @@ type sharedParts struct {
 }
 
 func newDrafter(ctx context.Context, stdio *console.Console, user *identity.User, conn *connection.Options, f *draftFlags) *drafter {
-	return &drafter{flags: f, connect: sync.OnceValues(conn.QuietClient), shared: sync.OnceValues(func() (_ *sharedParts, err error) {
+	connect := sync.OnceValues(conn.QuietClient)
+	return &drafter{flags: f, connect: connect, shared: sync.OnceValues(func() (_ *sharedParts, err error) {
 		parts := &sharedParts{draft: f.draft}
 		if err := errors.Join(f.readLinks(&parts.draft), readAnchors(ctx, stdio, f, parts), readData(stdio, f, &parts.draft)); err != nil {
 			return nil, err
 		}
-		parts.signer, err = user.Signer()
+		parts.signer, err = f.signer(ctx, user, connect)
 		return parts, err
 	})}
+}
+
+func (f *draftFlags) signer(ctx context.Context, user *identity.User, connect func() (*client.Client, error)) (*did.Signer, error) {
+	if !f.keyless.IsSet {
+		return user.Signer()
+	}
+	c, err := connect()
+	if err != nil {
+		return nil, err
+	}
+	signer, err := f.keyless.Signer(ctx, user, c)
+	if _, isUnanswered := errors.AsType[*client.UnreachableError](err); isUnanswered || acdp.CodeOf(err) != "" {
+		err = connection.WriteError(err)
+	}
+	return signer, err
 }
 
 // sign signs what a draft and the flags describe.

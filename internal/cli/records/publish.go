@@ -60,6 +60,8 @@ The file may be JSON Lines, with a draft or a signed request on each line. Their
 are printed in order. A bad line is named, the rest go on, and the worst decides the exit
 code. After an interruption, run the same command again: it stores nothing twice.
 
+With --keyless each run has a key of its own, and so makes new records.
+
 ` + draftHelp,
 		Example: `  kedge publish --title "Licence reviewed" --visibility public --anchor LICENSE
   kedge publish draft.json --supersedes CTX_ID
@@ -67,6 +69,9 @@ code. After an interruption, run the same command again: it stores nothing twice
   kedge publish signed.json --registry https://registry.example.com`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := flags.keyless.Check(user); err != nil {
+				return err
+			}
 			p := &publisher{newDrafter(cmd.Context(), stdio, user, conn, &flags), stdio, flags.firstGiven(), allowsRetracted}
 			if len(args) == 0 {
 				return p.publishOne(cmd.Context(), "", canon.Value{})
@@ -75,6 +80,7 @@ code. After an interruption, run the same command again: it stores nothing twice
 		},
 	}
 	flags.register(cmd)
+	flags.keyless.Register(cmd.Flags())
 	cmd.Flags().BoolVar(&allowsRetracted, "allow-retracted-source", false, "publish although a record that this one derives from does not stand")
 	return cmd
 }
@@ -127,6 +133,8 @@ func (p *publisher) prepare(ctx context.Context, notes noter, path string, docum
 	switch {
 	case document.Get("registry_state").Exists():
 		err = exit.WithFix(errors.New("this record is already published"), "for a new version of it, pass --supersedes CTX_ID")
+	case document.Get("signature").Exists() && p.flags.keyless.IsSet:
+		err = errors.New("--keyless cannot change what is already signed")
 	case document.Get("signature").Exists():
 		request, err = readSigned(notes, document, p.givenFlag)
 	default:
@@ -161,7 +169,7 @@ func readSigned(stdio noter, document canon.Value, flag string) (*acdp.Request, 
 // publish sends a request to --registry and prints the ctx_id.
 func publish(ctx context.Context, stdio *console.Console, c *client.Client, request *acdp.Request) error {
 	published, err := c.Publish(ctx, request)
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) && request.KeyAttestationID() == "" {
 		return exit.WithFix(err, "the record may have been stored; the same command will print its ctx_id, and store nothing twice")
 	}
 	if err != nil {

@@ -202,5 +202,5 @@ func (o *linesOutput) stop(line *preparedLine, interruption error) error {
 	}
 	o.stdio.PrintError(o.at(line, line.err))
 	cause := fmt.Errorf("stopped at line %d, with %s published before it", line.number, console.Counted(o.published, "record"))
-	return o.code.Worse(exit.CodeOf(line.err)).Because(exit.WithFix(cause, "the same command will finish the job, and store nothing twice"))
+	return o.code.Worse(exit.CodeOf(line.err)).Because(exit.WithFix(cause, "the same command will finish the job, and store nothing twice (with --keyless, pass only the lines that are left)"))
 }

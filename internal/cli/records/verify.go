@@ -143,8 +143,9 @@ func (v *verifyRun) connect(conn *connection.Options) error {
 		return err
 	}
 	if v.trusted = documents; v.offline {
-		v.decider = trust.New(trust.Config{Documents: documents, Memory: connection.BatchMemory(), Notify: v.stdio.Note})
-		return nil
+		keyAttesters, err := conn.KeyAttesters()
+		v.decider = trust.New(trust.Config{Documents: documents, KeyAttesters: keyAttesters, Memory: connection.BatchMemory(), Notify: v.stdio.Note})
+		return err
 	}
 	config, err := conn.Config()
 	if err != nil {

@@ -66,7 +66,9 @@ func BenchmarkRead(b *testing.B) {
 		{"kedge", reg.URL, ""}, {"with-proof", reg.URL, "?include=log_inclusion"}, {"bare-net-http", bare.URL, ""},
 	} {
 		b.Run(server.name, func(b *testing.B) {
-			measureLoad(b, connections, func(client *http.Client, i int) error { return fetch(client, server.url+paths[i*7919%size]+server.query) })
+			measureLoad(b, connections, func(client *http.Client, i int) error {
+				return fetch(client, server.url+paths[i*7919%size]+server.query)
+			})
 		})
 	}
 }

@@ -99,21 +99,17 @@ func NewHandler(reg *registry.Registry, options Options) *Handler {
 	h.routeRead("/log/entries", h.entries)
 	h.routeFeed()
 	h.routeBulkReads()
+	h.routeKeyless()
 
 	for pattern, serve := range explorer.Routes(reg) {
 		h.route(http.MethodGet, pattern, func(w http.ResponseWriter, r *http.Request) error { return serve(w, r, h.source(r)) })
 	}
 
-	h.refuse("/key-attestations", errNotImplemented)
-	h.refuse("/key-attestations/", errNotImplemented)
 	h.refuse("/", errNoRoute)
 	return h
 }
 
-var (
-	errNoRoute        = acdp.Errorf(acdp.NotFound, "no such endpoint")
-	errNotImplemented = acdp.Errorf(acdp.NotImplemented, "this registry does not offer this optional part of ACDP")
-)
+var errNoRoute = acdp.Errorf(acdp.NotFound, "no such endpoint")
 
 func (h *Handler) route(method, pattern string, serve endpoint) {
 	h.routeUnlimited(method, pattern, h.admitted(serve))

@@ -180,6 +180,7 @@ func TestOpenAPIEqualsTheAnswers(t *testing.T) {
 		WrapHandler: d.watch, TokenHolders: []string{author.DID()}, Producers: []string{author.DID()}, PublishRate: 1000,
 		Callbacks: testregistry.NewReceiver(t).Network(),
 	})
+	d.showKeyless(t)
 	post := func(path string, body []byte, headers ...string) canon.Value {
 		return reg.Do(t, http.MethodPost, path, body, headers...).JSON
 	}

@@ -10,16 +10,17 @@ import (
 const (
 	selectTerms  query = `SELECT terms FROM records WHERE seq = $1`
 	markWithheld query = `UPDATE records SET withheld = TRUE, ` + markChanged + ` WHERE seq = $1`
-	blankRow     query = `UPDATE records SET terms = $2, idempotency = NULL, retracted = FALSE, event_count = 0,
+	blankRow     query = `UPDATE records SET terms = $2, idempotency = CASE WHEN $3 THEN idempotency END, retracted = FALSE, event_count = 0,
 		expires_at = NULL, period_start = NULL, period_end = NULL WHERE seq = $1`
 	replaceBody  query = `UPDATE bodies SET body = $2 WHERE seq = $1`
 	deleteEvents query = `DELETE FROM events WHERE seq = $1`
 )
 
 // Withhold replaces a record's body and terms, and deletes all else that its producer
-// chose: its events, its changes, its dates and its idempotency key. Its place in the log stays, and
-// so does whether it is superseded. The old bytes remain in the database's files until [Store.Scrub].
-func (tx *Tx) Withhold(ctx context.Context, seq int64, stub []byte, terms Terms) error {
+// chose: its events, its changes, its dates and, unless it is to be kept, its idempotency key.
+// Its place in the log stays, and so does whether it is superseded. The old bytes
+// remain in the database's files until [Store.Scrub].
+func (tx *Tx) Withhold(ctx context.Context, seq int64, stub []byte, terms Terms, keepsIdempotency bool) error {
 	var old Terms
 	if err := tx.one(ctx, selectTerms, []any{seq}, (*[]byte)(&old)); err != nil {
 		return err
@@ -30,7 +31,7 @@ func (tx *Tx) Withhold(ctx context.Context, seq int64, stub []byte, terms Terms)
 	if err := tx.dialect.post(ctx, tx, seq, []*NewRecord{{Terms: terms}}); err != nil {
 		return err
 	}
-	if _, err := tx.exec(ctx, blankRow, seq, []byte(terms)); err != nil {
+	if _, err := tx.exec(ctx, blankRow, seq, []byte(terms), keepsIdempotency); err != nil {
 		return err
 	}
 	if _, err := tx.exec(ctx, replaceBody, seq, stub); err != nil {

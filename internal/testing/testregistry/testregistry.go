@@ -21,6 +21,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/registry/node"
 	"github.com/kedge-acdp/kedge/internal/registry/server"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/registry/workload"
 	"github.com/kedge-acdp/kedge/internal/safehttp"
 )
 
@@ -36,6 +37,7 @@ type Options struct {
 	Now       func() time.Time
 
 	Resolver                did.Resolver
+	Issuers                 *workload.Issuers
 	Producers, TokenHolders []string
 	Readers                 []string
 	Groups                  map[string][]string
@@ -120,7 +122,7 @@ func (o Options) Access() registry.Access {
 func (o Options) rules() registry.Config {
 	return registry.Config{
 		Authority: o.Authority, Key: o.Key, RotateKey: o.RotateKey, Now: o.Now,
-		Resolver: o.Resolver, Access: o.Access(), RequireLogin: o.RequireLogin,
+		Resolver: o.Resolver, Issuers: o.Issuers, Access: o.Access(), RequireLogin: o.RequireLogin,
 		PublishRate: o.PublishRate, ReadRate: o.ReadRate, OnCommit: o.OnCommit,
 		BatchSize: o.BatchSize, QueueSize: o.QueueSize, ScanBudget: o.ScanBudget,
 	}

@@ -6,6 +6,8 @@ use std::time::Instant;
 
 use acdp::client::{self, RegistryClient, VerificationPolicy, VerifiedContext};
 use acdp::did::WebResolver;
+use acdp::producer::keyless::EphemeralKey;
+use acdp::types::keyless::IdentityDescriptor;
 use acdp::{Body, CtxId, LogCheckpoint, LogConsistencyProof, LogLeaf, PublishRequest, SearchParams};
 use chrono::Duration;
 use serde_json::{json, Value};
@@ -60,6 +62,11 @@ impl Connection {
                 let key: String = argument(question, "key")?;
                 json!(client.publish_idempotent(&request_in(question)?, &key).await?)
             }
+            "publish-keyless" => self.publish_keyless(question).await?,
+            "key-attestations" => {
+                let controller: String = argument(question, "controller")?;
+                json!(client.list_key_attestations(&controller, None, None).await?.items.len())
+            }
             "body" => json!(client.retrieve_body(&argument(question, "ctx_id")?).await?),
             "lineage" => json!(client.lineage(&argument(question, "lineage_id")?).await?),
             "search" => {
@@ -98,7 +105,24 @@ impl Connection {
 
     async fn fetch(&self, question: &Value) -> Result<VerifiedContext> {
         let id: CtxId = argument(question, "ctx_id")?;
-        Ok(VerifiedContext::fetch_with_policy(&self.client, &self.resolver, &id, &policy()).await?)
+        let mut policy = policy();
+        policy.keyless.attesters = argument::<Option<_>>(question, "key_attesters")?.unwrap_or_default();
+        Ok(VerifiedContext::fetch_with_policy(&self.client, &self.resolver, &id, &policy).await?)
+    }
+
+    /// Trades a token for an attested key, and publishes a public record with it.
+    async fn publish_keyless(&self, question: &Value) -> Result<Value> {
+        let text = |name| argument::<String>(question, name);
+        let key = match text("algorithm")?.as_str() {
+            "ed25519" => EphemeralKey::generate(),
+            _ => EphemeralKey::generate_p256(),
+        };
+        let identity = IdentityDescriptor::oidc(text("issuer")?, text("subject")?, text("token")?);
+        let request = key.attestation_request(&text("controller")?, &self.registry_did, identity, None)?;
+        let producer = key.into_producer(&self.client.request_key_attestation(&request).await?.body)?;
+        let draft = producer.publish_request().title("Keyless").context_type(acdp::ContextType::Analysis);
+        let request = draft.visibility(acdp::Visibility::Public).build()?;
+        Ok(json!(self.client.publish(&request).await?))
     }
 
     /// Verifies a record's events and their receipts too, and says what was verified.
