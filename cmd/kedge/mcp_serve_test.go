@@ -52,6 +52,7 @@ func TestOfficialClientsDriveServe(t *testing.T) {
 				{"search", `{"words":"checked"}`, "$ID"},
 				{"who", `{"artifact":"report.txt","signers":["$AGENT"]}`, `"verdict":"yes"`},
 				{"trace", `{"ctx_id":"$ID"}`, `"standing":"active"`},
+				{"impact", `{"artifact":"report.txt"}`, "$ID"},
 			} {
 				if got := call(test[0], blanks.Replace(test[1])); !strings.Contains(got, blanks.Replace(test[2])) {
 					t.Errorf("%s gave %s, want %s in it", test[0], got, test[2])

@@ -27,7 +27,7 @@ func serveCommand(stdio *console.Console, user *identity.User, conn *connection.
 		Use:   "serve",
 		Short: "Give an agent tools to publish, verify and find records",
 		Long: `Run an MCP server on standard input and output, with the tools publish, get, verify, search,
-who and trace. The agent signs and reads as you, so give it a key of its own with --key.
+who, trace and impact. The agent signs and reads as you, so give it a key of its own with --key.
 
 Without flags, all that it publishes is private, and it reads no file.`,
 		Example: `  kedge mcp serve --key agent.key --folder ./reports

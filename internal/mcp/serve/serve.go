@@ -49,6 +49,8 @@ func New(config Config) *mcp.Server {
 		"A rejection is about an artifact too, so to ask for approval, give the type.")
 	add(server, "trace", reading, t.trace, "Verify a record and all that it derives from. A yes says that the chain is authentic and that the record "+
 		"is not retracted, whoever signed them. A source may still be retracted: read the standing of each.")
+	add(server, "impact", reading, t.impact, "List the records that rest on a record or an artifact, directly or through others, "+
+		"as far as the user may read them.")
 	return server
 }
 

@@ -130,6 +130,7 @@ func TestToolsRenderDecisions(t *testing.T) {
 	for _, node := range a.call("trace", `{"ctx_id":%q}`, id).Get("records").Elements() {
 		a.is(node.Get("standing"), map[string]string{string(id): "active", string(source): "retracted"}[node.Get("ctx_id").Text()])
 	}
+	a.is(a.call("impact", `{"ctx_id":%q}`, source).Get("records").Index(1).Get("ctx_id"), string(id))
 	a.refuses("retracted", "publish", `{"title":"Built on it","derived_from":[%q]}`, source)
 
 	a.publish(`{"title":"Checked again","supersedes":%q}`, id)
@@ -147,6 +148,7 @@ func TestAnOutageIsUndecided(t *testing.T) {
 	a.is(a.call("trace", `{"ctx_id":%q}`, id).Get("verdict"), "undecided")
 	a.is(a.call("who", `{"artifact":"sha256:%064d","any_signer":true}`, 0).Get("verdict"), "undecided")
 	a.is(a.call("search", `{}`).Get("complete"), "false")
+	a.is(a.call("impact", `{"ctx_id":%q}`, id).Get("complete"), "false")
 	a.refuses("not confirmed", "publish", `{"title":"t"}`)
 }
 
