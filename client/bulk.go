@@ -89,9 +89,13 @@ var errSomeMissing = acdp.Errorf(acdp.NotFound, "some records were not found")
 
 // refusal returns the error that a single read of id would have given, or nil.
 func (a *bulkAnswer) refusal(id acdp.ID) error {
-	refusal, err := acdp.ParseError(a.Refused[id])
-	if err != nil {
+	text, isRefused := a.Refused[id]
+	if !isRefused {
 		return nil
+	}
+	refusal, err := acdp.ParseError(text)
+	if err != nil {
+		return fmt.Errorf("%s refused %s, and its reason is unreadable", a.findings.Authority, id)
 	}
 	refused := &refusedError{a.findings.Authority, refusal.HTTPStatus(), refusal}
 	if mayBeHidden(refusal) && a.loginErr != nil {

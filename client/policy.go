@@ -21,8 +21,8 @@ func (c *Client) ReadPolicy(path string) (trust.Policy, error) {
 }
 
 // ReadTrustLists reads a file of at most 1 MiB that pins trust lists.
-func ReadTrustLists(decider *trust.Decider, path string) (*trust.TrustLists, error) {
-	return readSettings(path, func(text []byte) (*trust.TrustLists, error) {
+func ReadTrustLists(decider *trust.Decider, path string) (*trust.Lists, error) {
+	return readSettings(path, func(text []byte) (*trust.Lists, error) {
 		pins, err := trust.ParseListPins(text, listsBeside(path))
 		if err != nil {
 			return nil, err

@@ -27,7 +27,7 @@ type TraceOptions struct {
 	// Timeout cuts the gathering short, by default after DefaultTraceTimeout.
 	Timeout time.Duration
 	// TrustLists, if set, must trust the registry of every record. The evidence carries them.
-	TrustLists *trust.TrustLists
+	TrustLists *trust.Lists
 }
 
 // A Trace is the verdict on a chain of records, and the evidence that it rests on.
@@ -35,7 +35,7 @@ type TraceOptions struct {
 type Trace struct {
 	*trust.Chain
 	Evidence *acdp.Evidence
-	// TrustReports are those of trust.TrustLists.CheckChain.
+	// TrustReports are those of trust.Lists.CheckChain.
 	TrustReports [][]byte
 }
 

@@ -46,7 +46,7 @@ func (w *world) supersede(signer *did.Signer, id acdp.ID, draft acdp.Draft) acdp
 }
 
 func TestOnlyItsSignerLiftsAVeto(t *testing.T) {
-	atEveryKindOfRegistry(t, func(t *testing.T, w *world) {
+	atEveryKindOfRegistry(t, func(_ *testing.T, w *world) {
 		objector := w.newSigner()
 		policy := w.approvedUnless(objector)
 		w.publish(w.newSigner(), rejection("By a stranger"))

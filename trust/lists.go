@@ -34,9 +34,9 @@ func comparePins(a, b ListPin) int {
 	return cmp.Or(cmp.Compare(a.Issuer, b.Issuer), cmp.Compare(a.ListID, b.ListID))
 }
 
-// TrustLists say which registries' records count. One list that trusts a record is
+// Lists are trust lists: they say which registries' records count. One list that trusts a record is
 // enough. They are looked up anew for each question, and are safe for concurrent use.
-type TrustLists struct {
+type Lists struct {
 	decider *Decider
 	pins    []ListPin // sorted
 	series  *cache.Memo[struct{}, []*listSeries]
@@ -44,7 +44,7 @@ type TrustLists struct {
 
 // TrustLists returns the lists of some pins, which it looks for at the Decider's
 // registries. It makes no request.
-func (d *Decider) TrustLists(pins ...ListPin) (*TrustLists, error) {
+func (d *Decider) TrustLists(pins ...ListPin) (*Lists, error) {
 	pins = slices.SortedFunc(slices.Values(pins), comparePins)
 	for i, pin := range pins {
 		switch {
@@ -61,11 +61,11 @@ func (d *Decider) TrustLists(pins ...ListPin) (*TrustLists, error) {
 	if len(pins) == 0 {
 		return nil, errors.New("no trust list is pinned")
 	}
-	return &TrustLists{d, pins, cache.NewMemo[struct{}, []*listSeries](freshness, d.config.Now)}, nil
+	return &Lists{d, pins, cache.NewMemo[struct{}, []*listSeries](freshness, d.config.Now)}, nil
 }
 
 // Check adds the lists' verdict on an authentic record, unless its chain has one.
-func (l *TrustLists) Check(ctx context.Context, report *acdp.Report) {
+func (l *Lists) Check(ctx context.Context, report *acdp.Report) {
 	record := report.Authentic()
 	if record == nil || report.Check(StageTrustList).Outcome != acdp.Unchecked {
 		return
@@ -85,14 +85,14 @@ func (l *TrustLists) Check(ctx context.Context, report *acdp.Report) {
 	report.Add(StageTrustList, err, detail)
 }
 
-func (l *TrustLists) addProfiles(ctx context.Context, subject *listSubject) {
+func (l *Lists) addProfiles(ctx context.Context, subject *listSubject) {
 	if authority := subject.id().Authority(); authority != "" && !l.decider.isOffline() {
 		subject.capabilities, _ = l.decider.config.Source.Capabilities(ctx, authority) // without them, profiles are unchecked
 	}
 }
 
 // current returns each pin's series as it is known now.
-func (l *TrustLists) current(ctx context.Context) ([]*listSeries, error) {
+func (l *Lists) current(ctx context.Context) ([]*listSeries, error) {
 	ctx = operation(ctx)
 	return l.series.GetSince(ctx, struct{}{}, operationStart(ctx), func(ctx context.Context) ([]*listSeries, error) {
 		return l.gather(ctx, time.Time{}), nil
@@ -101,7 +101,7 @@ func (l *TrustLists) current(ctx context.Context) ([]*listSeries, error) {
 
 // gather reads each series from the pin's files and from the registries, as of a time
 // unless that is zero.
-func (l *TrustLists) gather(ctx context.Context, asOf time.Time) []*listSeries {
+func (l *Lists) gather(ctx context.Context, asOf time.Time) []*listSeries {
 	return slices.Collect(parallel.Map(slices.Values(l.pins), Parallelism, func(pin ListPin) *listSeries {
 		d, series := l.decider, &listSeries{pin: pin, asOf: asOf}
 		for _, held := range pin.Held {

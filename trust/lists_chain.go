@@ -15,7 +15,7 @@ import (
 
 // Records returns the lists that a bundle must carry for CheckChain to decide offline
 // as it does now: the newest, and those of asOf unless that is zero.
-func (l *TrustLists) Records(ctx context.Context, asOf time.Time) (ids []acdp.ID) {
+func (l *Lists) Records(ctx context.Context, asOf time.Time) (ids []acdp.ID) {
 	all, _ := l.current(ctx) // CheckChain reports the error
 	if !asOf.IsZero() {
 		all = slices.Concat(all, l.gather(operation(ctx), asOf))
@@ -29,7 +29,7 @@ func (l *TrustLists) Records(ctx context.Context, asOf time.Time) (ids []acdp.ID
 // CheckChain applies the lists, with those in the chain's evidence, to each of its records.
 // The chain's Decision is then a yes only if all are trusted. It returns the protocol's
 // acdp-trust-report/1 on the latest pass, and then that on the as-of pass, if there is one.
-func (l *TrustLists) CheckChain(ctx context.Context, chain *Chain, evidence *acdp.Evidence, options acdp.ChainOptions) (reports [][]byte) {
+func (l *Lists) CheckChain(ctx context.Context, chain *Chain, evidence *acdp.Evidence, options acdp.ChainOptions) (reports [][]byte) {
 	ctx = operation(ctx)
 	passes := []listPass{{"latest", l.decider.config.Now(), time.Time{}, func(node *acdp.ChainNode) *acdp.NodeVerdict { return node.Latest }}}
 	if asOf := options.AsOf.Truncate(time.Millisecond); !asOf.IsZero() {
@@ -53,7 +53,7 @@ type listPass struct {
 	verdictOn func(*acdp.ChainNode) *acdp.NodeVerdict
 }
 
-func (l *TrustLists) seriesIn(ctx context.Context, pass listPass, evidence *acdp.Evidence, options acdp.ChainOptions) []*listSeries {
+func (l *Lists) seriesIn(ctx context.Context, pass listPass, evidence *acdp.Evidence, options acdp.ChainOptions) []*listSeries {
 	d, all := l.decider, l.gather(ctx, pass.asOf)
 	options.Limits = &acdp.ChainLimits{Nodes: acdp.DefaultChainLimits().Nodes}
 	for _, series := range all {
@@ -88,7 +88,7 @@ func (d *Decider) offerCarried(ctx context.Context, series *listSeries, verdict 
 	}
 }
 
-func (l *TrustLists) subjectsIn(ctx context.Context, pass listPass, chain *Chain, evidence *acdp.Evidence) (subjects []listSubject) {
+func (l *Lists) subjectsIn(ctx context.Context, pass listPass, chain *Chain, evidence *acdp.Evidence) (subjects []listSubject) {
 	for _, node := range chain.Nodes {
 		if verdict := pass.verdictOn(node); verdict.IsPresent() {
 			subject := listSubject{body: evidence.UnverifiedBody(node.ID), receiptKey: verdict.ReceiptKey(), isServed: !l.decider.isOffline()}

@@ -152,7 +152,7 @@ func TestRequiredProfiles(t *testing.T) {
 func TestOfflineListsNeedProof(t *testing.T) {
 	w := newListWorld(t)
 	envelope := must(acdp.Parse(must(w.client(nil).Get(t.Context(), w.id)).JSON()))
-	key := must(did.ParseDocument([]byte(w.Do(t, http.MethodGet, "/.well-known/did.json", nil).JSON.Raw())))
+	key := must(did.ParseDocument(w.Do(t, http.MethodGet, "/.well-known/did.json", nil).JSON.Raw()))
 	for _, c := range []struct {
 		documents did.Documents
 		entries   string

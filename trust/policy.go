@@ -35,7 +35,7 @@ type Policy struct {
 	// Witnesses, if set, must have seen each record in its registry's log.
 	Witnesses Witnesses
 	// TrustLists, if set, must trust each record's registry.
-	TrustLists *TrustLists
+	TrustLists *Lists
 	// KeyAttesters, if set, take the place of Config.KeyAttesters in Gate and Decide. A
 	// Tally, whose records are verified already, can only narrow those.
 	KeyAttesters []string

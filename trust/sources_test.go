@@ -34,7 +34,9 @@ func (w *world) deciderOf(file []byte, config trust.Config) *trust.Decider {
 	return export.Decider(config)
 }
 
-func (w *world) withhold(id acdp.ID) { must(w.client(nil).Withhold(w.Context(), w.Operator, id, "Leaked")) }
+func (w *world) withhold(id acdp.ID) {
+	must(w.client(nil).Withhold(w.Context(), w.Operator, id, "Leaked"))
+}
 
 func TestStrictGivesOneAnswerEverywhere(t *testing.T) {
 	t.Parallel()

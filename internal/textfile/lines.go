@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/kedge-acdp/kedge/canon"
 )
@@ -104,7 +105,7 @@ func (r *lineReader) whole(earlier error) (Line, error) {
 	if err == nil {
 		rest, err = io.ReadAll(io.LimitReader(r.from, int64(r.limit+1)))
 	}
-	switch text := append(r.kept, rest...); {
+	switch text := slices.Concat(r.kept, rest); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return Line{}, err
 	case len(text) > r.limit:

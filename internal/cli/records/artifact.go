@@ -51,11 +51,12 @@ func readArtifact(ctx context.Context, stdio *console.Console, argument string) 
 func readFileArtifact(ctx context.Context, stdio *console.Console, scheme, source string) (anchor.Digest, error) {
 	schemes, path := artifactSchemes(scheme, source)
 	file, err := stdio.Open(path)
-	if errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "@sha256:") {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "@sha256:"):
 		return anchor.Digest{}, exit.WithFix(err, "an image is kedge.oci=NAME@sha256:HEX")
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
 		return anchor.Digest{}, exit.WithFix(err, "an artifact is [SCHEME=]FILE or [SCHEME=]sha256:HEX; write ./NAME for a file with = in its name")
-	} else if err != nil {
+	case err != nil:
 		return anchor.Digest{}, err
 	}
 	defer file.Close()

@@ -134,7 +134,10 @@ func countLines(path string) (count int64) {
 	}
 	defer file.Close()
 	lines, _ := textfile.Documents(file, maxDraftBytes)
-	for range lines {
+	for _, err := range lines {
+		if err != nil {
+			return -1
+		}
 		count++
 	}
 	return count

@@ -59,7 +59,7 @@ FILE is JSON with comments. The serial and the times are filled in unless it has
 const trustUsage = "accept only records from the registries in the trust lists that this `FILE` pins"
 
 // readTrustLists returns nil without --trust.
-func readTrustLists(decider *trust.Decider, path string) (*trust.TrustLists, error) {
+func readTrustLists(decider *trust.Decider, path string) (*trust.Lists, error) {
 	if path == "" {
 		return nil, nil
 	}

@@ -106,7 +106,7 @@ type verifyRun struct {
 	exports   []*openExport
 	demands   trust.Policy
 	tally     *trust.Tally
-	lists     *trust.TrustLists // nil without --trust
+	lists     *trust.Lists // nil without --trust
 
 	chainRoots   []acdp.ID
 	chainOptions acdp.ChainOptions

@@ -114,7 +114,9 @@ func TestTheCounterSeesRequestsInTurn(t *testing.T) {
 	w := newWorld(t)
 	if got := w.counter.Measure(func() {
 		for range 3 {
-			must(http.Get(w.routes["localhost"] + "/healthz")).Body.Close()
+			if answer, err := http.Get(w.routes["localhost"] + "/healthz"); err == nil {
+				answer.Body.Close()
+			}
 		}
 	}); got != atMost(3, 3) {
 		t.Errorf("three requests in turn count as %+v", got)
