@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
@@ -30,11 +31,11 @@ func readExport(stdio *console.Console, path string, file io.Reader, documents d
 	} else if err != nil {
 		return nil, exit.InFile(path, err)
 	}
-	scope := export.Registry()
+	scope := []string{export.Registry()}
 	for _, name := range slices.Sorted(maps.Keys(export.Filters())) {
-		scope += fmt.Sprintf(", %s=%s", name, export.Filters()[name])
+		scope = append(scope, name+"="+export.Filters()[name])
 	}
-	stdio.Note(fmt.Sprintf("as of %s, by an export of %s (%s)", acdp.FormatTime(export.Time()), console.Counted(export.Len(), "record"), scope))
+	stdio.Note(fmt.Sprintf("as of %s, by an export of %s (%s)", acdp.FormatTime(export.Time()), console.Counted(export.Len(), "record"), strings.Join(scope, ", ")))
 	return &openExport{export, export.Decider(trust.Config{Documents: documents, Memory: connection.BatchMemory(), Notify: stdio.Note})}, nil
 }
 
