@@ -14,6 +14,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/bundle"
 	"github.com/kedge-acdp/kedge/internal/parallel"
 	"github.com/kedge-acdp/kedge/trust"
 )
@@ -232,19 +233,28 @@ func (t *tracer) fetchSuccessor(ctx context.Context, f *fetchedRecord) error {
 }
 
 // addWithdrawnCopies lets the bundle show which records are copies of withdrawn content.
-// The decision reports a search for copies that did not finish.
 func (t *tracer) addWithdrawnCopies(ctx context.Context) {
-	for fetched := range parallel.Map(slices.Values(t.authentic), trust.Parallelism, func(f *fetchedRecord) *fetchedRecord {
-		copies, _ := f.decider.WithdrawnCopies(ctx, f.record)
+	type copySearch struct {
+		of        *acdp.Record
+		withdrawn *fetchedRecord
+		failed    bool
+	}
+	for search := range parallel.Map(slices.Values(t.authentic), trust.Parallelism, func(f *fetchedRecord) copySearch {
+		copies, err := f.decider.WithdrawnCopies(ctx, f.record)
 		if len(copies) == 0 {
-			return nil
+			return copySearch{of: f.record, failed: err != nil}
 		}
 		i := max(slices.IndexFunc(copies, func(other *acdp.Record) bool { return other.Status() == acdp.Retracted }), 0)
-		return t.fetch(ctx, copies[i].ID())
+		withdrawn := t.fetch(ctx, copies[i].ID())
+		return copySearch{f.record, withdrawn, withdrawn.record == nil}
 	}) {
-		if fetched != nil && fetched.record != nil && !t.collector.entries[fetched.id].Exists() {
-			t.file(fetched)
-			delete(t.problems, fetched.id)
+		switch {
+		case search.failed:
+			// A bundle has no place for this failure but its signer's search for revocations.
+			t.outcomes[vantage{search.of.Agent(), search.of.ID().Authority()}] = vantageOutcome{bundle.DiscoveryUnknown, t.config.Now()}
+		case search.withdrawn != nil && !t.collector.entries[search.withdrawn.id].Exists():
+			t.file(search.withdrawn)
+			delete(t.problems, search.withdrawn.id)
 		}
 	}
 }

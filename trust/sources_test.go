@@ -93,6 +93,22 @@ func TestStrictGivesOneAnswerEverywhere(t *testing.T) {
 	}
 }
 
+func TestABundleGivesNoYesIfASearchForCopiesFailed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	signer := w.newSigner()
+	request := must(derived("Source").Sign(signer))
+	original, copied := w.post(request), w.post(request)
+	id := w.publish(w.newSigner(), derived("Report", copied))
+	w.mustEvent(signer, original, acdp.Retraction)
+	w.failAt("/copies")
+
+	trace := must(w.client(nil).Trace(t.Context(), []acdp.ID{id}, client.TraceOptions{}))
+	bundle := must(trust.New(trust.Config{}).VerifyChain(t.Context(), []acdp.ID{id}, trace.Evidence, acdp.ChainOptions{}, nil))
+	bundle.CheckSources(t.Context())
+	want(t, bundle.Decision(), trust.Undecided, "")
+}
+
 func TestStrictReadsEachSourceOfALongChainOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
