@@ -89,8 +89,8 @@ func NewProducer(config Config) (*Producer, error) {
 // Declare adds to an Agent Card where the agent publishes, and as whom. It fails if
 // the card has an AITP identity with another key than the signer's did:key.
 func (p *Producer) Declare(card *sdk.AgentCard) error {
-	others := slices.DeleteFunc(slices.Clone(card.Capabilities.Extensions), func(e sdk.AgentExtension) bool { return e.URI == a2aartifact.ExtensionURI })
-	card.Capabilities.Extensions = append(others, sdk.AgentExtension{
+	card.Capabilities.Extensions = slices.DeleteFunc(slices.Clone(card.Capabilities.Extensions), func(e sdk.AgentExtension) bool { return e.URI == a2aartifact.ExtensionURI })
+	card.Capabilities.Extensions = append(card.Capabilities.Extensions, sdk.AgentExtension{
 		URI:         a2aartifact.ExtensionURI,
 		Description: "Each finished artifact links to a record that this agent has signed.",
 		Params:      map[string]any{"registry": p.client.Authority(), "agentId": p.config.Signer.DID()},

@@ -134,7 +134,7 @@ func (v *verification) checkWorkload(ctx context.Context) {
 		v.Add(StageWorkload, &Error{Code: KeyResolutionUnreachable, Reason: ReasonControllerUnreachable, Message: "the signer's DID document is out of reach", Cause: err}, "")
 		return
 	}
-	detail := terms.Workload.String()
+	detail := terms.String()
 	if _, v.record.key.Current = document.Grant(terms.Workload); !v.record.key.Current {
 		detail += ", historical: the signer's DID document does not list it now"
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
@@ -43,7 +44,7 @@ func askAgent(ts *testscript.TestScript, _ bool, args []string) {
 			}}, nil)
 		}
 	})
-	request := httptest.NewRequest("POST", "/", strings.NewReader(
+	request := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(
 		`{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"Today?"}]}}}`))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set(sdk.SvcParamVersion, string(sdk.Version))

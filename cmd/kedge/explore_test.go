@@ -41,7 +41,10 @@ func TestAPagesCommandsOpenAPrivateRecord(t *testing.T) {
 	get := func(address, host string) (status int, page string) {
 		request := valueOf(http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil))
 		request.Host = host
-		answer := valueOf(proxy.Client().Do(request))
+		answer, err := proxy.Client().Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer answer.Body.Close()
 		return answer.StatusCode, string(valueOf(io.ReadAll(answer.Body)))
 	}

@@ -75,7 +75,10 @@ func (r *reloadable) start() {
 func (r *reloadable) expectReload(want string) {
 	r.t.Helper()
 	r.check(r.process.Signal(syscall.SIGHUP))
-	for r.log.Scan() && !strings.Contains(r.log.Text(), "reloaded") {
+	for r.log.Scan() {
+		if strings.Contains(r.log.Text(), "reloaded") {
+			break
+		}
 	}
 	if !strings.Contains(r.log.Text(), want) {
 		r.t.Fatalf("logged %q, want %q", r.log.Text(), want)

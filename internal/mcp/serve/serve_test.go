@@ -213,7 +213,7 @@ func TestNoKeyIsRead(t *testing.T) {
 		pkcs8, encode := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})), base64.StdEncoding.EncodeToString
 		for name, content := range map[string]string{
 			"openssh": openSSH, "pem": "Notes\n" + pkcs8, "der": string(der), "hex": "key " + hex.EncodeToString(der),
-			"headless": openSSH[strings.Index(openSSH, "\n"):], "json": string(must(json.Marshal(pkcs8))),
+			"headless": openSSH[strings.Index(openSSH, "\n")+1:], "json": string(must(json.Marshal(pkcs8))),
 			"kubernetes": "data:\n  key: " + encode([]byte("x"+pkcs8)), "utf-16": "\xff\xfe" + strings.Join(strings.Split(pkcs8, ""), "\x00") + "\x00",
 			"jwk": `{"kty":"OKP", "d": "` + base64.RawURLEncoding.EncodeToString(der[len(der)-32:]) + `"}`,
 		} {

@@ -32,7 +32,7 @@ func TestAGateNamesItsAttesters(t *testing.T) {
 	w.expectVerdict("accepted", id, trust.Yes, Attester)
 
 	gate := func(c *client.Client, text string) trust.Verdict {
-		policy := must(trust.ParsePolicy([]byte(`{"names": {"ci": "` + Controller + `"}, ` + text + `}`), trust.PolicyHost{}))
+		policy := must(trust.ParsePolicy([]byte(`{"names": {"ci": "`+Controller+`"}, `+text+`}`), trust.PolicyHost{}))
 		policy.Artifacts = []anchor.Digest{digest}
 		return c.Gate(t.Context(), policy).Verdict()
 	}

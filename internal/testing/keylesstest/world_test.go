@@ -135,8 +135,8 @@ func (w *world) publish(subject string) (acdp.ID, *did.Signer) {
 	return w.Publish(w.T, signer, public("Built")), signer
 }
 
-func (w *world) revoke(revoker, stolen *did.Signer) acdp.ID {
-	return w.Publish(w.T, revoker, acdp.RevocationDraft(stolen.PublicKey().Fingerprint(), w.clock.Now().Add(-time.Hour), "", ""))
+func (w *world) revoke(revoker, stolen *did.Signer) {
+	w.Publish(w.T, revoker, acdp.RevocationDraft(stolen.PublicKey().Fingerprint(), w.clock.Now().Add(-time.Hour), "", ""))
 }
 
 func (w *world) act(signer *did.Signer, id acdp.ID, kind acdp.EventType) testregistry.Response {
