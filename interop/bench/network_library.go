@@ -46,7 +46,7 @@ func (n *network) libraryRows() {
 	})
 	// These have one signer, so that the reference needs only one search for revocations.
 	ids = nil
-	for _, id := range strings.Fields(n.run(n.direct, "publish drafts.jsonl --visibility public")) {
+	for id := range strings.FieldsSeq(n.run(n.direct, "publish drafts.jsonl --visibility public")) {
 		ids = append(ids, acdp.ID(id))
 	}
 	kedge := n.row("Kedge's `Decide`, 1,000 records of one signer", func() { check(connect().Decide(ctx, trust.SignedBy(), ids...).Err()) })

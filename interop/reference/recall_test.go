@@ -34,7 +34,10 @@ func (d *deployment) subscribe(t *testing.T, token string) (hints <-chan peers.A
 	body := fmt.Appendf(nil, `{"filter":{"kind":["lifecycle"]},"callback_url":%q}`, receiver.URL)
 	request := must(http.NewRequest(http.MethodPost, d.url+"/subscriptions", bytes.NewReader(body)))
 	request.Header = http.Header{"Content-Type": {acdp.MediaType}, "Authorization": {"Bearer " + token}}
-	response := must(d.http.Do(request))
+	response, err := d.http.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if subscription = must(io.ReadAll(response.Body)); response.StatusCode != http.StatusCreated {
 		t.Fatalf("%s", subscription)
