@@ -37,6 +37,7 @@ type trap struct{ dials atomic.Int32 }
 
 // network resolves every name to the given addresses.
 func (t *trap) network(answers []string) client.Network {
+	answers = slices.Clone(answers) // a look-up can outlive the call that began it
 	return client.Network{
 		LookupIP: func(context.Context, string) (addresses []netip.Addr, _ error) {
 			for _, answer := range answers {
