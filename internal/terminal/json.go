@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -13,6 +14,9 @@ import (
 type JSONWriter struct{ To io.Writer }
 
 func (w JSONWriter) Write(text []byte) (int, error) {
+	if !slices.ContainsFunc(text, func(b byte) bool { return b > '~' }) {
+		return w.To.Write(text)
+	}
 	escaped := make([]byte, 0, len(text))
 	for run, isHidden := range Runs(string(text)) {
 		for _, r := range run {

@@ -97,7 +97,7 @@ func (v *verifyRun) batches(ctx context.Context, args []string) iter.Seq[[]verif
 			if !yield(batch) {
 				return
 			}
-			batch, size = nil, 0
+			batch, size = make([]verifySubject, 0, len(batch)+1), 0
 		}
 		yield(batch)
 	}
