@@ -83,7 +83,7 @@ type batchMemory struct {
 
 	mu       sync.Mutex
 	recalls  int
-	subjects map[string]bool // nil while they are not known
+	subjects map[[sha256.Size]byte]bool // nil while they are not known
 	listedAt time.Time
 }
 
@@ -95,29 +95,38 @@ func (m *batchMemory) Remember(subject string, fact []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.subjects != nil {
-		m.subjects[nameOf([]byte(subject))] = true
+		m.subjects[sha256.Sum256([]byte(subject))] = true
 	}
 	return err
 }
 
 func (m *batchMemory) Recall(subject string) ([][]byte, error) {
-	if !m.mayHave(nameOf([]byte(subject))) {
+	if !m.mayHave(sha256.Sum256([]byte(subject))) {
 		return nil, nil
 	}
 	return m.memoryFolder.Recall(subject)
 }
 
-func (m *batchMemory) mayHave(name string) bool {
+func (m *batchMemory) mayHave(subject [sha256.Size]byte) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.recalls++; m.recalls > recallsBeforeListing && time.Since(m.listedAt) > listingLifetime {
-		m.subjects, m.listedAt = nil, time.Now()
-		if entries, err := os.ReadDir(string(m.memoryFolder)); err == nil || errors.Is(err, fs.ErrNotExist) {
-			m.subjects = make(map[string]bool, len(entries))
-			for _, entry := range entries {
-				m.subjects[entry.Name()] = true
-			}
+		m.subjects, m.listedAt = m.listSubjects(), time.Now()
+	}
+	return m.subjects == nil || m.subjects[subject]
+}
+
+// listSubjects returns nil if the folder cannot be read.
+func (m memoryFolder) listSubjects() map[[sha256.Size]byte]bool {
+	entries, err := os.ReadDir(string(m))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	subjects := make(map[[sha256.Size]byte]bool, len(entries))
+	for _, entry := range entries {
+		if sum, _ := hex.DecodeString(entry.Name()); len(sum) == sha256.Size {
+			subjects[[sha256.Size]byte(sum)] = true
 		}
 	}
-	return m.subjects == nil || m.subjects[name]
+	return subjects
 }

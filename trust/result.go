@@ -63,8 +63,8 @@ func isDemand(check acdp.Check) bool {
 
 // worstOf is Report.Err without some checks.
 func worstOf(report *acdp.Report, leftOut func(acdp.Check) bool) error {
-	if report.Authentic() == nil {
-		return report.Err()
+	if err := report.Err(); err == nil || report.Authentic() == nil {
+		return err
 	}
 	var problems []error
 	for _, check := range report.Checks() {
