@@ -1,9 +1,13 @@
 package a2a_test
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -73,6 +77,29 @@ func Test003Card(t *testing.T) {
 	p256 := must(did.NewSigner(must(did.GenerateKey(did.P256))))
 	producer := must(a2a.NewProducer(a2a.Config{Signer: p256}))
 	w.equal([]bool{producer.Declare(cardWith(identity("p256:"+keyOf(p256)))) == nil, producer.Declare(cardWith(identity(keyOf(w.agent)))) == nil}, []bool{true, false})
+}
+
+func Test003GALinkToAPrivateAddressIsNotFollowed(t *testing.T) {
+	w := newWorld(t, plain, nil)
+	artifact := w.produce(tides(sdk.NewTextPart("a"))).Artifacts[0]
+	for _, member := range []string{"ctx_id", "registry"} {
+		link(artifact)[member] = strings.Replace(link(artifact)[member].(string), "localhost", "inner.test", 1)
+	}
+	for _, address := range []string{"10.0.0.1", "127.0.0.1", "169.254.0.1"} {
+		c := must(client.New(client.Config{Network: client.Network{
+			LookupIP: func(context.Context, string) ([]netip.Addr, error) {
+				return []netip.Addr{netip.MustParseAddr(address)}, nil
+			},
+			Dial: func(_ context.Context, _, target string) (net.Conn, error) {
+				t.Errorf("%s was dialled", target)
+				return nil, net.ErrClosed
+			},
+		}}))
+		result := a2a.Verify(t.Context(), c, trust.SignedBy(w.agent.DID()), a2a.Held{Artifact: artifact, Card: cardWith(pointer("inner.test", w.agent.DID()))})
+		if !errors.Is(result.Err(), client.ErrRefused) {
+			t.Errorf("%s: %v", address, result.Err())
+		}
+	}
 }
 
 func Test004Holder(t *testing.T) {

@@ -99,6 +99,8 @@ func Test002Assembly(t *testing.T) {
 			replaced := w.verify(a2a.Held{Artifact: first.Artifacts[0]}) // 004 H
 			w.fails(replaced, trust.No, trust.StepStatus)
 			w.equal(replaced.Record.Status(), acdp.Superseded)
+			feed := must(w.registry.Client(w, w.customer).Changes(w.Context(), "localhost", acdp.ChangeQuery{})).Changes
+			w.equal([]any{len(feed), feed[0].Kind(), feed[0].Record.ID}, []any{1, "superseded", old.ID()})
 		})
 	}
 	scenario(t, "G an untouched artifact keeps its record", plain, nil, func(w *world) {

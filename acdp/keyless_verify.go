@@ -72,7 +72,7 @@ func (v *Verifier) findKeyAttestation(ctx context.Context, body fields) (*KeyAtt
 		return nil, invalidAttestation(errors.New("the record names none"))
 	case !did.IsKeyless(body.KeyID()):
 		return nil, errOtherKeyAttested
-	case len(v.KeyAttesters) == 0:
+	case len(v.KeyAttesters) == 0 && v.AcceptAttester == nil:
 		return nil, untrustedAttester(id)
 	case v.KeyAttestations == nil:
 		return nil, unavailableAttestation(id, errors.New("it is not at hand"))
@@ -87,12 +87,30 @@ func (v *Verifier) findKeyAttestation(ctx context.Context, body fields) (*KeyAtt
 		return nil, err
 	case !body.names(served.fields):
 		return nil, invalidAttestation(errOtherAttestation)
-	case !slices.Contains(v.KeyAttesters, attestation.Attester()):
-		return nil, untrustedAttester(id)
-	case !attestation.terms.binds(body):
+	}
+	if err := v.checkAttester(ctx, body, attestation); err != nil {
+		return nil, err
+	}
+	if !attestation.terms.binds(body) {
 		return nil, errOtherKeyAttested
 	}
 	return attestation, nil
+}
+
+// checkAttester is step 2.
+func (v *Verifier) checkAttester(ctx context.Context, body fields, attestation *KeyAttestation) error {
+	refusal := untrustedAttester(attestation.record.ID())
+	switch {
+	case slices.Contains(v.KeyAttesters, attestation.Attester()):
+		return nil
+	case v.AcceptAttester == nil:
+		return refusal
+	}
+	err := v.AcceptAttester(ctx, body.body, attestation)
+	if OutcomeOf(err) == Failed {
+		return fmt.Errorf("%w, and %w", refusal, err)
+	}
+	return err
 }
 
 // VerifyKeyAttestation verifies the envelope that was served for id, with its events. It

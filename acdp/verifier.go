@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
 )
 
@@ -25,6 +26,9 @@ type Verifier struct {
 	// KeyAttesters are the DIDs of the registries whose word on a keyless record's key
 	// counts. Without any, no keyless record verifies.
 	KeyAttesters []string
+	// AcceptAttester, if set, is asked about a verified attestation by any other registry.
+	// With nil it accepts that registry for this one record.
+	AcceptAttester func(ctx context.Context, keyless canon.Value, attestation *KeyAttestation) error
 	// KeyAttestations fetches the envelope of a key attestation from its own authority.
 	KeyAttestations func(ctx context.Context, id ID) (*Unverified, error)
 	// Now is the clock, by default time.Now.

@@ -46,7 +46,7 @@ func (c *Client) Export(ctx context.Context, out io.Writer, query Query, options
 
 	// The evidence is whatever a Decider asks for, so no rule needs a second home here.
 	r := newRecorder(c, file)
-	decider := trust.New(trust.Config{Source: r, Registries: []string{c.home}, Memory: r, Notify: c.config.Notify, Now: c.config.Now})
+	decider := trust.New(trust.Config{Source: r, Registries: []string{c.home}, KeyAttesters: c.config.KeyAttesters, Memory: r, Notify: c.config.Notify, Now: c.config.Now})
 	var searchErr error // set when the listings have ended
 	listings := c.listForExport(ctx, query, &searchErr)
 	itself := func(listed trust.Listing) trust.Listing { return listed }

@@ -139,11 +139,12 @@ func (e *Export) Listings() iter.Seq[trust.Listing] {
 }
 
 // Decider returns one that asks the export in place of the network. Of config it uses
-// Documents, which outrank the export's, Notify, and Memory, which it never adds to.
+// Documents, which outrank the export's, KeyAttesters, Notify, and Memory, which it never adds to.
 func (e *Export) Decider(config trust.Config) *trust.Decider {
 	source := newExportSource(e)
 	return trust.New(trust.Config{
-		Source: source, Documents: config.Documents, Registries: []string{e.Registry()}, Notify: config.Notify, Now: e.Time,
+		Source: source, Documents: config.Documents, Registries: []string{e.Registry()}, KeyAttesters: config.KeyAttesters,
+		Notify: config.Notify, Now: e.Time,
 		Memory: trust.Hearsay{Own: config.Memory, Scratch: &scratchMemory{spool: e.spool, owner: rand.Text()}, Claimed: source.remembered},
 	})
 }

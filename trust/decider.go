@@ -49,6 +49,8 @@ type Decider struct {
 	resolver did.Resolver
 	memory   *memory
 	atHand   Listing // see With
+	// acceptAttester is nil unless trust lists name key attesters: see Trusting.
+	acceptAttester attesterCheck
 
 	revocations *cache.Memo[revocationSearch, revocationCandidates]
 	successors  *cache.Memo[lineageAt, map[acdp.ID]successor]

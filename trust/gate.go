@@ -25,11 +25,11 @@ const maxCandidates = 10_000
 //
 // The decision's results are the authentic records about the artifact, oldest first.
 func (d *Decider) Gate(ctx context.Context, policy Policy) *Decision {
-	ctx, policy.Current, d = operation(ctx), true, d.Accepting(policy.KeyAttesters...)
+	ctx, policy.Current = operation(ctx), true
 	if err := cmp.Or(policy.Validate(), d.checkGate(policy)); err != nil {
 		return &Decision{made: true, reasons: []error{err}, incomplete: err}
 	}
-	if policy.hasClauses() {
+	if d = d.under(ctx, policy); policy.hasClauses() {
 		return d.gateByClauses(ctx, policy)
 	}
 	decision, incomplete := decide(nil), error(nil)

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/kedge-acdp/kedge/acdp"
+	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/parallel"
 )
@@ -37,11 +38,60 @@ func CheckKeyAttesters(keyAttesters []string) error {
 	return nil
 }
 
-func (p Policy) checkKeyAttester(report *acdp.Report) {
-	if attestation := report.Authentic().KeyAttestation(); attestation != nil && len(p.KeyAttesters) > 0 {
-		attester := attestation.Attester()
-		report.Add(StageKeyAttester, demand(slices.Contains(p.KeyAttesters, attester), "%s %w", attester, acdp.ErrUntrustedAttester), attester)
+// Trusting returns a Decider that also accepts the key attesters on those of the lists whose
+// pins say so, and shares all else. It reads these lists now, and is for one operation.
+func (d *Decider) Trusting(ctx context.Context, lists *Lists) *Decider {
+	other := *d
+	if other.acceptAttester = lists.attesters(ctx); other.acceptAttester == nil {
+		return d
 	}
+	return &other
+}
+
+// under returns the Decider that verifies records for a policy.
+func (d *Decider) under(ctx context.Context, policy Policy) *Decider {
+	return d.Accepting(policy.KeyAttesters...).Trusting(ctx, policy.TrustLists)
+}
+
+// An attesterCheck is a value for acdp.Verifier.AcceptAttester.
+type attesterCheck func(ctx context.Context, keyless canon.Value, attestation *acdp.KeyAttestation) error
+
+// attesters returns nil if no pin attests keys. The lists are read ahead, since
+// verifying one may need the very revocation whose attester is in question.
+func (l *Lists) attesters(ctx context.Context) attesterCheck {
+	if l == nil || !slices.ContainsFunc(l.pins, func(pin ListPin) bool { return pin.AttestsKeys }) {
+		return nil
+	}
+	all, unread := l.current(ctx)
+	attesting := slices.DeleteFunc(slices.Clone(all), func(series *listSeries) bool { return !series.pin.AttestsKeys })
+	return func(ctx context.Context, keyless canon.Value, attestation *acdp.KeyAttestation) error {
+		receipt := attestation.Record().Receipt()
+		subject := listSubject{body: keyless, receiptKey: receipt.Key().Key.Fingerprint()}
+		if subject.id().Authority() != attestation.Record().ID().Authority() {
+			return refused("the record is not from that registry")
+		}
+		if unread != nil {
+			return undecided("%w", unread)
+		}
+		l.addProfiles(ctx, &subject)
+		now := l.decider.config.Now()
+		_, err := judgeByLists(selectAll(attesting, now), subject, now)
+		return err
+	}
+}
+
+func (p Policy) checkKeyAttester(ctx context.Context, report *acdp.Report) {
+	record := report.Authentic()
+	attestation := record.KeyAttestation()
+	if attestation == nil || len(p.KeyAttesters) == 0 {
+		return
+	}
+	attester := attestation.Attester()
+	err := demand(slices.Contains(p.KeyAttesters, attester), "%s %w", attester, acdp.ErrUntrustedAttester)
+	if byLists := p.TrustLists.attesters(ctx); err != nil && byLists != nil {
+		err = byLists(ctx, record.Body(), attestation)
+	}
+	report.Add(StageKeyAttester, err, attester)
 }
 
 // KeyAttestation fetches the envelope of a key attestation, once in an operation. It is

@@ -24,6 +24,9 @@ type ListPin struct {
 	Fingerprints []string
 	// MinSerial refuses older lists on a machine that has not seen a newer one yet.
 	MinSerial int64
+	// AttestsKeys lets each registry on the list attest the keys of the keyless records for
+	// which it is trusted (RFC-ACDP-0021 §11). It can then sign as any did:web in its scope.
+	AttestsKeys bool
 	// Held are versions that you have as files, beside those that registries serve.
 	Held []*acdp.Unverified
 }

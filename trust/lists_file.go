@@ -19,8 +19,9 @@ func ParseListPins(text []byte, read ListReader) ([]ListPin, error) {
 
 func (n didsByName) listPins(written strictjson.Value, read ListReader) (pins []ListPin) {
 	for _, item := range written.Items() {
-		item.Allow("issuer", "list_id", "issuer_key_fingerprints", "min_serial", "file")
+		item.Allow("issuer", "list_id", "issuer_key_fingerprints", "min_serial", "attests_keys", "file")
 		pin := ListPin{Issuer: n.resolve(item.Member("issuer")), ListID: item.Member("list_id").Text(), MinSerial: item.Optional("min_serial").Count()}
+		pin.AttestsKeys = item.Optional("attests_keys").Bool()
 		for _, fingerprint := range item.Optional("issuer_key_fingerprints").Items() {
 			pin.Fingerprints = append(pin.Fingerprints, fingerprint.Text())
 		}

@@ -125,7 +125,7 @@ func (p Policy) apply(ctx context.Context, report *acdp.Report) {
 	if p.Witnesses != nil {
 		p.Witnesses.Check(ctx, report)
 	}
-	p.checkKeyAttester(report)
+	p.checkKeyAttester(ctx, report)
 	if !p.AnySigner {
 		report.Add(StageSigner, demand(p.allowsSigner(record.Agent()), "signed by %s, who is not a listed signer", record.Agent()), "")
 	}

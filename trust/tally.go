@@ -16,7 +16,7 @@ import (
 // stands and meets the policy.
 func (d *Decider) Decide(ctx context.Context, policy Policy, ids ...acdp.ID) *Decision {
 	ctx, tally := operation(ctx), NewTally(policy)
-	d = d.Accepting(policy.KeyAttesters...)
+	d = d.under(ctx, policy)
 	var results []Result
 	var kept keptBytes
 	for checked := range Each(ctx, d, slices.Values(ids), Listed, func(_ acdp.ID, listed Listing) Checked {

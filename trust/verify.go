@@ -181,7 +181,7 @@ func (d *Decider) run(ctx context.Context, document *acdp.Unverified, verify fun
 func (d *Decider) verifier() *acdp.Verifier {
 	return &acdp.Verifier{
 		Resolver: d.resolver, Revokers: d.config.Registries, Now: d.config.Now,
-		KeyAttesters: d.config.KeyAttesters, KeyAttestations: d.KeyAttestation,
+		KeyAttesters: d.config.KeyAttesters, AcceptAttester: d.acceptAttester, KeyAttestations: d.KeyAttestation,
 	}
 }
 

@@ -23,8 +23,14 @@ type openExport struct {
 	decider *trust.Decider
 }
 
+// offlineConfig is for a Decider that asks no registry.
+func offlineConfig(stdio *console.Console, conn *connection.Options, documents did.Documents) (trust.Config, error) {
+	keyAttesters, err := conn.KeyAttesters()
+	return trust.Config{Documents: documents, KeyAttesters: keyAttesters, Memory: connection.BatchMemory(), Notify: stdio.Note}, err
+}
+
 // readExport says what the verdicts from the file will be as of.
-func readExport(stdio *console.Console, path string, file io.Reader, documents did.Documents) (*openExport, error) {
+func readExport(stdio *console.Console, path string, file io.Reader, config trust.Config) (*openExport, error) {
 	export, err := client.OpenExport(file)
 	if errors.Is(err, client.ErrDamagedExport) {
 		return nil, exit.Undecided.Because(exit.WithFix(exit.InFile(path, err), "copy the file again, or make a new one with kedge export"))
@@ -36,12 +42,16 @@ func readExport(stdio *console.Console, path string, file io.Reader, documents d
 		scope = append(scope, name+"="+export.Filters()[name])
 	}
 	stdio.Note(fmt.Sprintf("as of %s, by an export of %s (%s)", acdp.FormatTime(export.Time()), console.Counted(export.Len(), "record"), strings.Join(scope, ", ")))
-	return &openExport{export, export.Decider(trust.Config{Documents: documents, Memory: connection.BatchMemory(), Notify: stdio.Note})}, nil
+	return &openExport{export, export.Decider(config)}, nil
 }
 
 // readExportAt is readExport for a path, and the paths of DID documents.
-func readExportAt(stdio *console.Console, path string, documentPaths []string) (*openExport, error) {
+func readExportAt(stdio *console.Console, conn *connection.Options, path string, documentPaths []string) (*openExport, error) {
 	documents, err := readDIDDocuments(stdio, documentPaths)
+	if err != nil {
+		return nil, err
+	}
+	config, err := offlineConfig(stdio, conn, documents)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +60,7 @@ func readExportAt(stdio *console.Console, path string, documentPaths []string) (
 		return nil, err
 	}
 	defer file.Close()
-	return readExport(stdio, path, file, documents)
+	return readExport(stdio, path, file, config)
 }
 
-const notExportedFix = "export again with fewer filters, and for --strict with --sources"
+const notExportedFix = "export again with fewer filters, for --strict with --sources, and for keyless records with --key-attester"

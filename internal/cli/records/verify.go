@@ -99,14 +99,14 @@ The worst record decides the exit code:
 type verifyRun struct {
 	stdio *console.Console
 	verifyFlags
-	artifacts []*wantedArtifact
-	client    *client.Client // nil with --offline
-	decider   *trust.Decider
-	trusted   did.Documents
-	exports   []*openExport
-	demands   trust.Policy
-	tally     *trust.Tally
-	lists     *trust.Lists // nil without --trust
+	artifacts     []*wantedArtifact
+	client        *client.Client // nil with --offline
+	decider       *trust.Decider
+	offlineConfig trust.Config
+	exports       []*openExport
+	demands       trust.Policy
+	tally         *trust.Tally
+	lists         *trust.Lists // nil without --trust
 
 	chainRoots   []acdp.ID
 	chainOptions acdp.ChainOptions
@@ -142,9 +142,9 @@ func (v *verifyRun) connect(conn *connection.Options) error {
 	if err != nil {
 		return err
 	}
-	if v.trusted = documents; v.offline {
-		keyAttesters, err := conn.KeyAttesters()
-		v.decider = trust.New(trust.Config{Documents: documents, KeyAttesters: keyAttesters, Memory: connection.BatchMemory(), Notify: v.stdio.Note})
+	if v.offline {
+		v.offlineConfig, err = offlineConfig(v.stdio, conn, documents)
+		v.decider = trust.New(v.offlineConfig)
 		return err
 	}
 	config, err := conn.Config()
@@ -203,6 +203,7 @@ func readDIDDocuments(stdio *console.Console, paths []string) (did.Documents, er
 func (v *verifyRun) run(ctx context.Context, args []string) error {
 	// One fetch of a DID document is fresh enough for the whole run.
 	ctx = did.WithOperation(ctx, time.Now())
+	v.decider = v.decider.Trusting(ctx, v.lists)
 	defer v.closeExports()
 	output := v.newOutput()
 	if v.offline {
@@ -247,7 +248,7 @@ func (v *verifyRun) verify(ctx context.Context, subject verifySubject, listed tr
 		return nil, exit.WithFix(fmt.Errorf("--%s needs an evidence bundle, and %s is a record", v.bundleOnly, subject.name),
 			"save one with kedge trace CTX_ID --bundle FILE")
 	case subject.reference.Lineage != "":
-		return v.judgeRecord(ctx, subject, subject.reference.Verify(ctx, v.client)), nil
+		return v.judgeRecord(ctx, subject, v.decider.Current(ctx, v.client.Authority(), subject.reference.Lineage)), nil
 	}
 	return v.judgeRecord(ctx, subject, v.deciderFor(subject).VerifyListed(ctx, listed)), nil
 }

@@ -2,6 +2,7 @@ package records
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,15 +27,15 @@ func sniffExport(file io.Reader) (isExport bool, whole io.Reader) {
 const maxExportHeader = 1 << 20
 
 // exportedSubjects yields the records of an export, once it is known to be whole.
-func (v *verifyRun) exportedSubjects(path string, file io.Reader, yield func(verifySubject) bool) error {
+func (v *verifyRun) exportedSubjects(ctx context.Context, path string, file io.Reader, yield func(verifySubject) bool) error {
 	if !v.offline {
 		return exit.WithFix(fmt.Errorf("%s is an export, which says nothing of today", path), "verify it as it is with --offline")
 	}
-	opened, err := readExport(v.stdio, path, file, v.trusted)
+	opened, err := readExport(v.stdio, path, file, v.offlineConfig)
 	if err != nil {
 		return err
 	}
-	v.exports = append(v.exports, opened)
+	v.exports, opened.decider = append(v.exports, opened), opened.decider.Trusting(ctx, v.lists)
 	if opened.Len() == 0 {
 		return exit.InFile(path, errors.New("there is no record in it"))
 	}

@@ -64,7 +64,7 @@ func (s verifySubject) size() int {
 func (v *verifyRun) allSubjects(ctx context.Context, args []string) iter.Seq[verifySubject] {
 	return func(yield func(verifySubject) bool) {
 		for _, argument := range args {
-			for subject := range v.subjects(argument) {
+			for subject := range v.subjects(ctx, argument) {
 				if ctx.Err() != nil || !yield(subject) {
 					return
 				}
@@ -103,21 +103,21 @@ func (v *verifyRun) batches(ctx context.Context, args []string) iter.Seq[[]verif
 	}
 }
 
-func (v *verifyRun) subjects(argument string) iter.Seq[verifySubject] {
+func (v *verifyRun) subjects(ctx context.Context, argument string) iter.Seq[verifySubject] {
 	return func(yield func(verifySubject) bool) {
 		if cmdline.IsReference(argument) {
 			ref, err := cmdline.ParseReference(argument)
 			yield(verifySubject{name: argument, reference: ref, err: err})
 			return
 		}
-		if err := v.readSubjects(argument, yield); err != nil {
+		if err := v.readSubjects(ctx, argument, yield); err != nil {
 			yield(verifySubject{name: argument, err: err})
 		}
 	}
 }
 
 // readSubjects holds each object back until it knows whether another follows.
-func (v *verifyRun) readSubjects(path string, yield func(verifySubject) bool) error {
+func (v *verifyRun) readSubjects(ctx context.Context, path string, yield func(verifySubject) bool) error {
 	file, err := v.stdio.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return exit.WithFix(err, "give a file of records, or a ctx_id: acdp://AUTHORITY/UUID")
@@ -127,7 +127,7 @@ func (v *verifyRun) readSubjects(path string, yield func(verifySubject) bool) er
 	defer file.Close()
 	isExport, whole := sniffExport(file)
 	if isExport {
-		return v.exportedSubjects(path, whole, yield)
+		return v.exportedSubjects(ctx, path, whole, yield)
 	}
 
 	held, many := verifySubject{name: path, path: path}, false

@@ -61,7 +61,7 @@ For several requirements, or for vetoes, write them in a --policy file.
 				return err
 			}
 			if flags.from != "" {
-				export, err := readExportAt(stdio, flags.from, flags.documents)
+				export, err := readExportAt(stdio, conn, flags.from, flags.documents)
 				if err != nil {
 					return err
 				}

@@ -150,3 +150,58 @@ func TestAWorkloadPublishesWhereItCannotRead(t *testing.T) {
 	_, err := c.Keyless(t.Context(), Controller, func(context.Context, string) (string, error) { return w.issuer.Token(build, otherAttester, nil), nil })
 	equal(t, "another's token is not sent", errors.Is(err, client.ErrBadToken), true)
 }
+
+// The letters are the scenarios of kl-006.
+func TestATrustListNamesAttestersWhereItsPinSaysSo(t *testing.T) {
+	w, keeper := newWorld(t, testregistry.Options{}), newSigner()
+	id, _ := w.publish(build)
+	derived := public("Deployed")
+	derived.DerivedFrom = []acdp.ID{id}
+	child := w.Publish(t, w.owner, derived)
+	decide := func(attestsKeys bool, entry object, id acdp.ID, policy trust.Policy) *trust.Decision {
+		w.clock.Advance(time.Second)
+		draft := must(acdp.TrustListDraft(object{"list_id": "main", "entries": []object{entry}}, w.clock.Now(), time.Hour))
+		draft.Visibility = acdp.Public
+		w.Publish(t, keeper, draft)
+		c := w.client()
+		policy.AnySigner, policy.TrustLists = true, must(c.Decider().TrustLists(trust.ListPin{Issuer: keeper.DID(), ListID: "main", AttestsKeys: attestsKeys}))
+		return c.Decide(t.Context(), policy, id)
+	}
+	home := object{"origin": Authority}
+	equal(t, "C", decide(true, home, id, trust.Policy{}).Err(), nil)
+	equal(t, "C, as a source", decide(true, home, child, trust.Policy{Strict: true}).Err(), nil)
+	equal(t, "C, beside a named attester", decide(true, home, id, trust.Policy{KeyAttesters: []string{otherAttester}}).Err(), nil)
+	equal(t, "C, by its receipt key", decide(true, object{"origin": Authority, "receipt_key_fingerprints": []string{w.Operator.PublicKey().Fingerprint()}}, id, trust.Policy{}).Err(), nil)
+	equal(t, "an ordinary pin, and a source", decide(false, home, child, trust.Policy{Strict: true}).Verdict(), trust.No)
+	for name, decision := range map[string]*trust.Decision{
+		"an ordinary pin": decide(false, home, id, trust.Policy{}),
+		"D, untrusted":    decide(true, object{"origin": otherAuthority}, id, trust.Policy{}),
+		"D, another key":  decide(true, object{"origin": Authority, "receipt_key_fingerprints": []string{keeper.PublicKey().Fingerprint()}}, id, trust.Policy{}),
+		"D, out of scope": decide(true, object{"origin": Authority, "scope": object{"agent_ids": []string{"did:web:else.test"}}}, id, trust.Policy{}),
+		"D, expired":      decide(true, object{"origin": Authority, "valid_until": acdp.FormatTime(w.clock.Now())}, id, trust.Policy{}),
+	} {
+		equal(t, name, decision.Verdict(), trust.No)
+		equal(t, name, acdp.ReasonOf(decision.Err()), acdp.ReasonUntrustedAttester)
+	}
+
+	c := w.client()
+	unread := must(c.Decider().TrustLists(trust.ListPin{Issuer: keeper.DID(), ListID: "unheard-of", AttestsKeys: true}))
+	equal(t, "no list", c.Decide(t.Context(), trust.Policy{AnySigner: true, TrustLists: unread}, id).Verdict(), trust.Undecided)
+}
+
+func TestAnExportHoldsWhatVouchesForItsKeys(t *testing.T) {
+	w := newWorld(t, testregistry.Options{})
+	id, signer := w.publish(build)
+	verdict := func(exporter *client.Client, keyAttesters ...string) trust.Verdict {
+		var file bytes.Buffer
+		equal(t, "export", exporter.Export(t.Context(), &file, client.Query{Agent: Controller}, client.ExportOptions{}), nil)
+		opened := must(client.OpenExport(&file))
+		defer opened.Close()
+		return opened.Decider(trust.Config{KeyAttesters: keyAttesters}).Decide(t.Context(), trust.SignedBy(Controller), id).Verdict()
+	}
+	equal(t, "accepted by both", verdict(w.client(Attester), Attester), trust.Yes)
+	equal(t, "only by its maker", verdict(w.client(Attester)), trust.No)
+	equal(t, "only by its reader", verdict(w.client(), Attester), trust.Undecided)
+	w.act(w.Operator, attestationOf(signer), acdp.Retraction)
+	equal(t, "withdrawn", verdict(w.client(Attester), Attester), trust.No)
+}
