@@ -42,8 +42,8 @@ func (r *Registry) findEarlier(ctx context.Context, key []byte) (*earlierPublish
 	if key == nil {
 		return nil, nil
 	}
-	used, err := r.store.ByIdempotency(ctx, [][]byte{key}, r.idempotencyHorizon())
-	if seq, ok := used[string(key)]; ok {
+	seq, isUsed, err := r.findKey(ctx, key)
+	if isUsed {
 		return r.loadEarlier(ctx, seq)
 	}
 	return nil, err

@@ -93,7 +93,7 @@ type Commit struct {
 }
 
 const (
-	defaultBatchSize  = 512
+	defaultBatchSize  = 128
 	defaultQueueSize  = 4096
 	defaultScanBudget = 4096
 )
@@ -116,6 +116,7 @@ type Registry struct {
 	issuers   *workload.Issuers // or nil
 	secrets   secrets
 	budgets   *budgets
+	keyRounds keyRounds
 	sequencer *sequencer
 	feed      *feed.Feed
 
