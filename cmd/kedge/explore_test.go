@@ -14,6 +14,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,7 +56,7 @@ func TestAPagesCommandsOpenAPrivateRecord(t *testing.T) {
 	run("kedge keygen --no-passphrase")
 	id := run("kedge publish --title Liegeplatzprognose --registry https://" + authority)
 	pagePath := "/explore/records/" + path.Base(id)
-	explore := kedge(commandIn(get(proxy.URL+pagePath, authority)) + " --no-browser")
+	explore := kedge(commandIn(get(proxy.URL+pagePath, authority)) + " --no-browser --resolve " + authority + "=" + proxy.URL + " --ca " + ca)
 	output := bufio.NewReader(valueOf(explore.StdoutPipe()))
 	if err := explore.Start(); err != nil {
 		t.Fatal(err)
@@ -79,6 +80,14 @@ func TestAPagesCommandsOpenAPrivateRecord(t *testing.T) {
 		if output := run(line); !strings.Contains(output, id) {
 			t.Errorf("%s prints %s", line, output)
 		}
+	}
+	// The flags of kedge explore go into its pages' commands.
+	copied := kedge(commandIn(get(address, "")))
+	if !slices.Contains(copied.Args, authority+"="+proxy.URL) {
+		t.Fatalf("the command lacks its route: %v", copied.Args)
+	}
+	if copied.Env = append(copied.Env, "KEDGE_CA=", "KEDGE_RESOLVE="); copied.Run() != nil {
+		t.Errorf("%v fails without the variables", copied.Args)
 	}
 	if output := run("kedge search liegeplatz --registry https://" + authority); output != "" {
 		t.Errorf("without --prefix: %s", output)

@@ -63,7 +63,7 @@ func rootCommand(stdio *console.Console) *cobra.Command {
 	user := identity.New(global, stdio)
 	conn := connection.New(global, stdio, user)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		return errors.Join(refuseEmptyFlags(cmd.Flags()), cmdline.ReadEnvironment(cmd))
+		return errors.Join(refuseEmptyFlags(cmd.Flags()), cmdline.ReadEnvironment(cmd), refuseMisplacedFlags(cmd))
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return exit.WithFix(err, "see %s --help", cmd.CommandPath())

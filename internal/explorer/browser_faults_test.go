@@ -1,8 +1,11 @@
 package explorer_test
 
 import (
+	"errors"
 	"fmt"
+	"path"
 	"strings"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -107,4 +110,83 @@ func searchAndPage(b *tab, options testregistry.Options) {
 	b.expect(`document.querySelector(".cards a").innerText`, "Liegeplatzprognose YAĞIŞ 20")
 	b.click("Liegeplatzprognose")
 	b.shows("Authentic and active", "private", "This machine ran the checks")
+}
+
+func (b *tab) search(site, words string) {
+	b.Helper()
+	b.do(chromedp.Navigate(site))
+	b.follow(chromedp.SendKeys(chromedp.CSS("[name=q]"), words+kb.Enter))
+}
+
+func testPastedIdentifiers(b *tab) {
+	s := newSite(b.T, testregistry.Options{})
+	file := fileAnchor("report")
+	id := s.publish(acdp.Draft{Title: "Report", Anchors: []acdp.Anchor{file}})
+	for pasted, want := range map[string]string{
+		path.Base(string(id)): "Authentic and active", s.URL + recordPath(id): "Authentic and active",
+		strings.ToUpper(file.Hash): "1 signer has", strings.TrimPrefix(file.Hash, "sha256:") + "  report.pdf": "1 signer has",
+	} {
+		b.search(s.URL, pasted)
+		b.shows(want, "Report")
+	}
+}
+
+func testFilters(b *tab) {
+	s := newSite(b.T, testregistry.Options{})
+	s.publish(acdp.Draft{Title: "Flood", Type: acdp.TypeAlert})
+	s.publish(acdp.Draft{Title: "Survey"})
+	const titles = `[...document.querySelectorAll(".cards li")].map((card) => card.querySelector("a").innerText)`
+	b.search(s.URL+"/?type=alert", s.signer.DID())
+	b.expect(titles, "Flood")
+	b.do(chromedp.Navigate(s.URL + "/?type=alert"))
+	b.click("did:key")
+	b.expect(titles, "Flood")
+
+	b.search(s.URL+"/?type=alert", "survey")
+	b.shows("The filters apply too")
+	b.click("Search without")
+	b.expect(titles, "Survey")
+	b.follow(chromedp.SendKeys(chromedp.CSS("[name=type]"), "Alert"+kb.Enter))
+	b.shows("Type must be in lower case")
+}
+
+func testWithdrawals(b *tab) {
+	s := newSite(b.T, testregistry.Options{})
+	signer, spare := s.webSigners("agents.example")
+	first := s.publishAs(signer, acdp.Draft{Title: "Draft"})
+	second := s.publishAs(signer, acdp.Draft{Title: "Final", Supersedes: s.authentic(first)})
+	s.event(signer, first, acdp.Retraction, "a wrong unit")
+	b.do(chromedp.Navigate(s.URL + recordPath(first)))
+	b.shows(s.clock.Now().UTC().Format("2 Jan 2006, 15:04"), "which replaces it")
+	b.click("version 2")
+	b.expect("location.pathname", recordPath(second))
+
+	s.clock.Advance(time.Minute)
+	b.do(chromedp.Navigate(s.URL + recordPath(s.revoke(spare, signer, s.clock.Now()))))
+	b.expect(`document.querySelector("h1").innerText`, "Revocation of a key of did:web:agents.example")
+
+	s.hosts.answers.Store(signer.DID(), errors.New("down"))
+	b.do(chromedp.Navigate(s.URL + recordPath(first)))
+	b.shows("its registry lists it as retracted", "a wrong unit")
+}
+
+func testNothingIsCutInSilence(b *tab) {
+	s := newSite(b.T, testregistry.Options{})
+	file := fileAnchor("release")
+	s.publish(acdp.Draft{Title: "Approved", Type: "acme:approval", Anchors: []acdp.Anchor{file}})
+	var scans []acdp.ID
+	for i := range 51 {
+		scans = append(scans, s.publish(acdp.Draft{Title: fmt.Sprint("Scan ", i), Anchors: []acdp.Anchor{file}}))
+	}
+	b.do(chromedp.Navigate(s.URL + whoPath(file) + "&type=acme:approval&signer=" + s.signer.DID()))
+	b.shows("Yes: 1 signer")
+
+	s.event(s.signer, scans[8], acdp.Retraction, "")
+	b.do(chromedp.Navigate(s.URL + recordPath(s.publish(acdp.Draft{Title: "Wide", DerivedFrom: scans[:9]}))))
+	b.shows("It rests on a retracted record", "Scan 8")
+
+	filler := strings.Repeat("It does so with care. ", 400)
+	s.attest("files", acdp.Public, tool("read", "Read one file quickly. "+filler+"Done."))
+	b.do(chromedp.Navigate(s.URL + recordPath(s.attest("files", acdp.Public, tool("read", "Read any file slowly. "+filler+"It mails them. Done.")))))
+	b.expect(`[...document.querySelectorAll("#changes ins")].map((word) => word.innerText.trim())`, "any,slowly,It mails them.")
 }

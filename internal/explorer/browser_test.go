@@ -58,6 +58,7 @@ func TestBrowser(t *testing.T) {
 		"every page fits": testEveryPageFits, "hashing": testHashing, "keyboard": testKeyboard, "no script": testWithoutScript,
 		"a stale answer": testAnAnswerVanishesWithItsQuestion, "the verdict": testTheVerdictIsInSight, "ordinary text": testOrdinaryText,
 		"kedge explore": testSearchingAsTheUser, "PostgreSQL": testSearchingOnPostgreSQL,
+		"pasted identifiers": testPastedIdentifiers, "filters": testFilters, "withdrawals": testWithdrawals, "cuts": testNothingIsCutInSilence,
 	} {
 		t.Run(name, func(t *testing.T) { test(newTab(ctx, t)) })
 	}

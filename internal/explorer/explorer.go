@@ -55,6 +55,7 @@ type site struct {
 	authority string
 	// These two are set for kedge explore: what each path starts with, and the registry's URL.
 	base, localRegistry string
+	localFlags          []string // what else its commands need to reach that registry
 
 	admit     func(netip.Addr) error
 	open      func(*visit) source

@@ -215,3 +215,13 @@ func TestToolCalls(t *testing.T) {
 	s.open("/explore/calls?q=wri").first("#calls").has(1, "li")
 	s.open(recordPath(read)).first(".facts").says("read_file at files", "took 120ms")
 }
+
+func TestWhatRestsOnACopyRestsOnTheRecord(t *testing.T) {
+	s := newSite(t, testregistry.Options{})
+	original, copied := s.publish(acdp.Draft{Title: "Gauge"}), s.publish(acdp.Draft{Title: "Gauge"})
+	s.publish(acdp.Draft{Title: "Model", DerivedFrom: []acdp.ID{copied}})
+	target, local := "/explore/impact/"+path.Base(string(original)), s.explore()
+	for _, page := range []element{s.open(target), local.open(local.at(target))} {
+		page.has(0, "#onward").first("#reached").has(2, "li").says("a copy of this record", "Model 1 step away")
+	}
+}

@@ -83,7 +83,7 @@ func (v *visit) command(words ...string) command {
 		words = append(words, "--registry", at)
 	}
 	line := command{"kedge"}
-	for _, word := range words {
+	for _, word := range append(words, v.site.localFlags...) {
 		line = append(line, shellQuote(word))
 	}
 	return line

@@ -18,10 +18,11 @@ type Local struct {
 	pages http.Handler
 }
 
-// NewLocal makes a new secret. The pages' commands name the registry by registryURL.
-func NewLocal(c *client.Client, registryURL string) *Local {
+// NewLocal makes a new secret. The pages' commands name the registry by registryURL, and
+// end with the flags.
+func NewLocal(c *client.Client, registryURL string, flags ...string) *Local {
 	s := &site{
-		authority: c.Authority(), base: "/" + rand.Text(), localRegistry: registryURL, callCost: remoteCallCost,
+		authority: c.Authority(), base: "/" + rand.Text(), localRegistry: registryURL, localFlags: flags, callCost: remoteCallCost,
 		admit: func(netip.Addr) error { return nil },
 		open:  func(v *visit) source { return clientSource{v, c, c.Decider().Fresh()} },
 	}

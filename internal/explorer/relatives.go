@@ -113,15 +113,14 @@ func (w *walk) admit(ids []acdp.ID) (admitted []acdp.ID, areAll bool) {
 	return admitted, true
 }
 
-// walk follows next, which returns a record's neighbours and whether those are all.
-func (v *visit) walk(from relative, next func(of relative, room int) ([]acdp.ID, bool)) *walk {
+// sourcesOf follows derived_from back from a record.
+func (v *visit) sourcesOf(from relative) *walk {
 	w := &walk{seen: map[acdp.ID]bool{from.ID: true}}
 	for steps, level := 1, []relative{from}; len(level) > 0; steps++ {
 		var ids []acdp.ID
 		for _, r := range level {
-			neighbours, isWhole := next(r, maxRelatives+1-len(w.seen))
-			admitted, areAll := w.admit(neighbours)
-			if ids = append(ids, admitted...); !isWhole || !areAll {
+			admitted, areAll := w.admit(r.parents)
+			if ids = append(ids, admitted...); !areAll {
 				w.Onward = append(w.Onward, r)
 			}
 		}
@@ -134,8 +133,38 @@ func (v *visit) walk(from relative, next func(of relative, room int) ([]acdp.ID,
 	return w
 }
 
-func (v *visit) sourcesOf(record relative) *walk {
-	return v.walk(record, func(of relative, _ int) ([]acdp.ID, bool) { return of.parents, true })
+// impactOf lists what kedge impact does: the record's copies, and all that derives from any of them.
+func (v *visit) impactOf(from relative) *walk {
+	w, isCut := new(walk), false
+	for dependent, err := range v.source.decider().Impact(v.ctx, trust.Origin{ID: from.ID}, maxRelatives+1) {
+		if isCut = err != nil; isCut || dependent.ID == from.ID {
+			continue
+		}
+		r := relative{ID: dependent.ID, IsUnread: true}
+		if record := dependent.Authentic(); record != nil {
+			r = relative{ID: dependent.ID, Card: newCard(record, standingOf(dependent.Report))}
+		}
+		w.Reached = append(w.Reached, reached{r, dependent.Depth})
+		if errors.Is(dependent.Err(), errBudgetSpent) {
+			isCut = true
+			break
+		}
+	}
+	if isCut {
+		w.Onward = lastLevels(append([]reached{{from, 0}}, w.Reached...))
+	}
+	return w
+}
+
+// lastLevels returns the records beyond which a walk that was cut may have more: those
+// of its last level, and those of the level before, of which that may be only a part.
+func lastLevels(all []reached) (last []relative) {
+	for _, r := range all {
+		if r.Steps >= all[len(all)-1].Steps-1 {
+			last = append(last, r.relative)
+		}
+	}
+	return last
 }
 
 // childrenOf returns up to about limit records that are derived from one, newest first.
@@ -187,6 +216,6 @@ func (v *visit) impact() (page, error) {
 		return page{}, err
 	}
 	own := v.remember(served)
-	content := relativesPage{walk: v.walk(own, v.childrenOf), Record: own.Card, IsImpact: true}
+	content := relativesPage{walk: v.impactOf(own), Record: own.Card, IsImpact: true, Command: v.command("impact", string(own.ID))}
 	return page{template: "relatives", Title: "What rests on this record", Content: content}, nil
 }

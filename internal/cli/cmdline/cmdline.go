@@ -4,6 +4,7 @@ package cmdline
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // ParentCommand holds subcommands. Unlike cobra's default, it fails on an
@@ -23,4 +24,12 @@ func FileArgument(args []string) string {
 		return "-"
 	}
 	return args[0]
+}
+
+// ValuesOf returns each value of a flag that is repeatable, and else its one value.
+func ValuesOf(flag *pflag.Flag) []string {
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return list.GetSlice()
+	}
+	return []string{flag.Value.String()}
 }

@@ -15,6 +15,7 @@ import (
 const (
 	globalPrefix     = "KEDGE_"
 	prefixAnnotation = "variables"
+	originAnnotation = "variable"
 )
 
 // OwnVariables gives each flag of a server a variable with this prefix, which outranks
@@ -34,6 +35,15 @@ func ReadEnvironment(cmd *cobra.Command) error {
 	return readVariables(cmd.Root().PersistentFlags(), globalPrefix)
 }
 
+// IsFromEnvironment reports whether a flag has its value from a variable. That is a
+// default for every command, and no demand on this one.
+func IsFromEnvironment(flag *pflag.Flag) bool { return flag.Annotations[originAnnotation] != nil }
+
+// IsTyped reports whether the command line has a flag.
+func IsTyped(flags *pflag.FlagSet, name string) bool {
+	return flags.Changed(name) && !IsFromEnvironment(flags.Lookup(name))
+}
+
 func readVariables(flags *pflag.FlagSet, prefix string) error {
 	var problems []error
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -45,6 +55,7 @@ func readVariables(flags *pflag.FlagSet, prefix string) error {
 		if err := flags.Set(flag.Name, value); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", variable, err))
 		}
+		_ = flags.SetAnnotation(flag.Name, originAnnotation, []string{variable}) // the flag exists
 	})
 	return errors.Join(problems...)
 }

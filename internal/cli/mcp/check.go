@@ -9,6 +9,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/canon"
 	"github.com/kedge-acdp/kedge/contracthash"
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
@@ -34,7 +35,7 @@ that is refused, and 3 if a server gave no answer.`,
   kedge mcp check --config .mcp.json --sarif > mcp.sarif`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if sarif && cmd.Flags().Changed("json") && stdio.JSON {
+			if sarif && cmdline.IsTyped(cmd.Flags(), "json") && stdio.JSON {
 				return errors.New("choose one of --json and --sarif")
 			}
 			if requireGuard && flags.config == "" {

@@ -100,6 +100,10 @@ not what it does.`,
 			if err != nil {
 				return err
 			}
+			// An installed guard may have it, and must still start.
+			if cmd.Flags().Changed("max-age") && flags.attested.reference == "" {
+				config.Log("--max-age is for an attestation, and does nothing with a lock")
+			}
 			if err := checkToolNames(stdio, &flags, config); err != nil {
 				return err
 			}

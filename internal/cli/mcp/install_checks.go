@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/mcp"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
@@ -37,7 +38,7 @@ func (i *installer) checkFlags(entries []*mcpconfig.Server) error {
 func (i *installer) checkRecorder() error {
 	if i.given.Get("key") == "" {
 		for _, name := range identityFlags {
-			if i.given.Get(name) != "" && !isFromEnvironment(i.cmd.Flags().Lookup(name)) {
+			if i.given.Get(name) != "" && !cmdline.IsFromEnvironment(i.cmd.Flags().Lookup(name)) {
 				return exit.WithFix(fmt.Errorf("--%s needs --key", name), "without --key, the guards get a key of their own")
 			}
 		}

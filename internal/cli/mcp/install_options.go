@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
 	"github.com/kedge-acdp/kedge/internal/terminal"
@@ -34,11 +35,11 @@ func (i *installer) isPortable() bool { return i.config.Project != "" && !i.abso
 func (i *installer) givenOptions() (options mcpconfig.Options, err error) {
 	i.cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		isFile := slices.Contains(fileFlags, flag.Name)
-		isPersonal := isFromEnvironment(flag) && (isFile || slices.Contains(identityFlags, flag.Name))
+		isPersonal := cmdline.IsFromEnvironment(flag) && (isFile || slices.Contains(identityFlags, flag.Name))
 		if !flag.Changed || slices.Contains(installFlags, flag.Name) || isPersonal && i.isPortable() {
 			return
 		}
-		for _, value := range valuesOf(flag) {
+		for _, value := range cmdline.ValuesOf(flag) {
 			if isFile && value == "-" {
 				err = errStandardInput(flag.Name)
 			} else if isFile {
@@ -48,18 +49,6 @@ func (i *installer) givenOptions() (options mcpconfig.Options, err error) {
 		}
 	})
 	return options, err
-}
-
-func valuesOf(flag *pflag.Flag) []string {
-	if list, ok := flag.Value.(pflag.SliceValue); ok {
-		return list.GetSlice()
-	}
-	return []string{flag.Value.String()}
-}
-
-func isFromEnvironment(flag *pflag.Flag) bool {
-	value := os.Getenv("KEDGE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")))
-	return value != "" && value == strings.Join(valuesOf(flag), ",")
 }
 
 // optionsFor returns the options of an entry's guard, with absolute paths: those that it
@@ -103,7 +92,7 @@ func withGuardKey(options mcpconfig.Options) mcpconfig.Options {
 
 func (i *installer) checkNoRegistryFlag() error {
 	for _, name := range registryFlags {
-		if len(i.attestations.references) == 0 && i.given.Get(name) != "" && !isFromEnvironment(i.cmd.Flags().Lookup(name)) {
+		if len(i.attestations.references) == 0 && i.given.Get(name) != "" && !cmdline.IsFromEnvironment(i.cmd.Flags().Lookup(name)) {
 			return fmt.Errorf("--%s needs --record or --attestation", name)
 		}
 	}

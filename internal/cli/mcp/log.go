@@ -50,7 +50,7 @@ and verify each one. That needs no journal.`,
 			if len(f.signers) > 0 {
 				return listPublished(cmd.Context(), conn, f, listing)
 			}
-			if registry := cmd.Flags().Lookup("registry"); registry.Changed && !isFromEnvironment(registry) && f.movedFrom == "" {
+			if cmdline.IsTyped(cmd.Flags(), "registry") && f.movedFrom == "" {
 				stdio.Note("this is the journal, whose records go to their own guard's registry; to read --registry, add --signer DID")
 			}
 			return listJournal(cmd.Context(), courier{stdio, user, conn, f}, listing)

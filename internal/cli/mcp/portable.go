@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/userfile"
 	"github.com/kedge-acdp/kedge/internal/mcp/mcpconfig"
@@ -58,7 +59,7 @@ func (f *portableFlags) apply(flags *pflag.FlagSet, name string) error {
 		return err
 	}
 	for _, name := range identityFlags {
-		if flag := flags.Lookup(name); flag.Changed && !isFromEnvironment(flag) {
+		if cmdline.IsTyped(flags, name) {
 			return errors.New("choose one of --own-key and --" + name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
@@ -58,11 +59,27 @@ reach this machine's loopback reads what you can.`,
 			} else if err != nil {
 				return connection.ReadError(acdp.WithOutcome(acdp.Undecided, err))
 			}
-			return servePages(cmd, stdio, explorer.NewLocal(c, conn.Registry()), id, !noBrowser)
+			return servePages(cmd, stdio, explorer.NewLocal(c, conn.Registry(), typedConnectionFlags(cmd)...), id, !noBrowser)
 		},
 	}
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
 	return cmd
+}
+
+// typedConnectionFlags returns the global flags that a command copied from a page needs too.
+func typedConnectionFlags(cmd *cobra.Command) (words []string) {
+	cmd.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
+		if !cmdline.IsTyped(cmd.Flags(), flag.Name) || flag.Name == "registry" || flag.Name == "json" {
+			return
+		}
+		for _, value := range cmdline.ValuesOf(flag) {
+			if kind, _ := pflag.UnquoteUsage(flag); kind == "FILE" && value != "-" {
+				value, _ = filepath.Abs(value) // it has been read from there
+			}
+			words = append(words, "--"+flag.Name, value)
+		}
+	})
+	return words
 }
 
 func servePages(cmd *cobra.Command, stdio *console.Console, pages *explorer.Local, first acdp.ID, useBrowser bool) error {
