@@ -3,6 +3,7 @@ module github.com/kedge-acdp/kedge/interop
 go 1.26.0
 
 require (
+	github.com/a2aproject/a2a-go/v2 v2.7.0
 	github.com/go-json-experiment/json v1.27.2
 	github.com/google/uuid v1.6.0
 	github.com/gowebpki/jcs v1.0.2
@@ -12,6 +13,7 @@ require (
 require (
 	code.dny.dev/ssrf v0.3.0 // indirect
 	filippo.io/edwards25519 v1.2.0 // indirect
+	github.com/adrg/xdg v0.5.3 // indirect
 	github.com/cloudflare/circl v1.6.5 // indirect
 	github.com/go-jose/go-jose/v4 v4.1.8 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect

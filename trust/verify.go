@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/kedge-acdp/kedge/acdp"
-	"github.com/kedge-acdp/kedge/internal/parallel"
 )
 
 // The stages that a Decider adds to those of package acdp.
@@ -113,7 +112,18 @@ func (d *Decider) Lineage(ctx context.Context, authority string, lineage acdp.Li
 	if err := acdp.CheckVersions(versions); err != nil {
 		return nil, err
 	}
-	return slices.Collect(parallel.Map(slices.Values(versions), Parallelism, func(version *acdp.Unverified) Result {
+	listingOf := func(version *acdp.Unverified) Listing {
+		if version.ID().Authority() != authority {
+			return Listing{}
+		}
+		return Listed(version.ID())
+	}
+	return slices.Collect(Each(ctx, d, slices.Values(versions), listingOf, func(version *acdp.Unverified, listed Listing) Result {
+		// A bulk read brings the proof and the look-ups, which would each take a request.
+		if again := listed.Document; again != nil && again.Status() == version.Status() && bytes.Equal(again.Body().Raw(), version.Body().Raw()) {
+			version = again
+		}
+		d := d.With(listed)
 		report := d.run(ctx, version, func(v *acdp.Verifier) *acdp.Report { return v.VerifyVersion(ctx, version, authority, lineage) })
 		return Result{version.ID(), d.checkAll(ctx, report)}
 	})), nil

@@ -69,7 +69,9 @@ var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+)`)
 // measure watches the memory as the process runs: the figure that Linux gives at
 // its end includes that of its parent.
 func measure(cmd *exec.Cmd) (used cost) {
+	var said bytes.Buffer
 	start := time.Now()
+	cmd.Stderr = &said
 	check(cmd.Start())
 	done := make(chan error)
 	go func() { done <- cmd.Wait() }()
@@ -82,7 +84,7 @@ func measure(cmd *exec.Cmd) (used cost) {
 			}
 		case err := <-done:
 			if err != nil {
-				fail(fmt.Errorf("%s: %w", cmd, err))
+				fail(fmt.Errorf("%.300s: %w\n%.2000s", cmd, err, &said))
 			}
 			used.elapsed, used.processor = time.Since(start), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
 			return used

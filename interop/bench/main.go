@@ -47,6 +47,7 @@ var sections = []section{
 	{"memory", (*bench).memorySection},
 	{"guard", (*bench).guardSection},
 	{"commands", (*bench).commandsSection},
+	{"every", (*bench).tourSection},
 	{"files", (*bench).filesSection},
 	{"answers", (*bench).answersSection},
 }

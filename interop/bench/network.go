@@ -136,4 +136,15 @@ func (n *network) commandRows() {
 	n.write("drafts.jsonl", generate(variety, func() []byte { return fmt.Appendf(nil, `{"title":"Draft %d"}`, n.Int()) })...)
 	command("`publish`, 1,000 drafts", "publish drafts.jsonl --visibility public")
 	command("The same again", "publish drafts.jsonl --visibility public")
+	n.write("derived", []byte("an artifact"))
+	command("The same, each with a source", "publish drafts.jsonl --visibility public --anchor derived --derived-from "+n.ids[1])
+	command("`impact`, 1,000 records", "impact "+n.ids[1])
+	command("`export`, 1,000 records", "export weekly report")
+	command("`retract`, 1,000 records", "retract --artifact derived")
+	command("`watch`, 1,000 changes", "watch --once")
+	version := n.run(n.direct, "publish --title Plan")
+	for i := range 99 {
+		version = n.run(n.direct, fmt.Sprint("publish --supersedes ", version, " --title Plan", i))
+	}
+	command("`lineage`, 100 versions", "lineage "+version)
 }

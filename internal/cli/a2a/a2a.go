@@ -7,16 +7,19 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/canon"
+	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/cli/cmdline"
 	"github.com/kedge-acdp/kedge/internal/cli/connection"
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/format/a2aartifact"
+	"github.com/kedge-acdp/kedge/internal/parallel"
 	"github.com/kedge-acdp/kedge/internal/terminal"
 	"github.com/kedge-acdp/kedge/trust"
 )
@@ -57,13 +60,16 @@ every artifact must pass.`,
 			if err != nil {
 				return err
 			}
-			code := exit.Yes
-			for _, held := range artifacts {
-				result := c.Decider().VerifyArtifact(cmd.Context(), flags.policy, held)
-				if err := printResult(stdio, held, result); err != nil {
+			ctx, code := did.WithOperation(cmd.Context(), time.Now()), exit.Yes
+			verify := func(held trust.HeldArtifact) *trust.ArtifactResult {
+				return c.Decider().VerifyArtifact(ctx, flags.policy, held)
+			}
+			unprinted := artifacts
+			for result := range parallel.Window(slices.Values(artifacts), trust.Parallelism, func(trust.HeldArtifact) int { return 1 }, verify) {
+				if err := printResult(stdio, unprinted[0], result); err != nil {
 					return err
 				}
-				code = code.Worse(exit.ForVerdict(result.Err()))
+				code, unprinted = code.Worse(exit.ForVerdict(result.Err())), unprinted[1:]
 			}
 			return code.Err()
 		},

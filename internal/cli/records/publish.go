@@ -72,7 +72,7 @@ With --keyless each run has a key of its own, and so makes new records.
 			if err := flags.keyless.Check(user); err != nil {
 				return err
 			}
-			p := &publisher{newDrafter(cmd.Context(), stdio, user, conn, &flags), stdio, flags.firstGiven(), allowsRetracted}
+			p := &publisher{newDrafter(cmd.Context(), stdio, user, conn, &flags), stdio, flags.firstGiven(), allowsRetracted, newKnownSources()}
 			if len(args) == 0 {
 				return p.publishOne(cmd.Context(), "", canon.Value{})
 			}
@@ -91,6 +91,7 @@ type publisher struct {
 	stdio           *console.Console
 	givenFlag       string // a record flag on the command line, or ""
 	allowsRetracted bool
+	sources         knownSources
 }
 
 func (p *publisher) publishFile(ctx context.Context, path string) error {
@@ -145,7 +146,7 @@ func (p *publisher) prepare(ctx context.Context, notes noter, path string, docum
 		return nil, exit.InFile(path, err)
 	}
 	if err == nil && !p.allowsRetracted {
-		err = checkSources(ctx, notes, p.connect, request)
+		err = p.checkSources(ctx, notes, request.DerivedFrom())
 	}
 	return request, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/cli/console"
 	"github.com/kedge-acdp/kedge/internal/cli/exit"
 	"github.com/kedge-acdp/kedge/internal/cli/identity"
+	"github.com/kedge-acdp/kedge/internal/parallel"
 	"github.com/kedge-acdp/kedge/trust"
 )
 
@@ -123,19 +125,20 @@ func (e *eventRun) send(ctx context.Context, send eventSender, argument string) 
 	if err := e.connect(); err != nil {
 		return nil, err
 	}
-	return e.sendTo(ctx, send, id)
+	record, err := send(e.client, ctx, e.signer, id, e.reason)
+	return record, e.print(record, err)
 }
 
-func (e *eventRun) sendTo(ctx context.Context, send eventSender, id acdp.ID) (*acdp.Record, error) {
-	record, err := send(e.client, ctx, e.signer, id, e.reason)
-	if err != nil {
-		return nil, connection.WriteError(err)
-	}
-	if e.stdio.JSON {
-		return record, e.stdio.PrintJSON(summarize(record))
+// print shows a record after its event, or else returns why the event failed.
+func (e *eventRun) print(record *acdp.Record, failure error) error {
+	switch {
+	case failure != nil:
+		return connection.WriteError(failure)
+	case e.stdio.JSON:
+		return e.stdio.PrintJSON(summarize(record))
 	}
 	e.stdio.Stdout.Line("%s is %s", record.ID(), record.Status())
-	return record, nil
+	return nil
 }
 
 // retractAbout withdraws whatever of the user's may still count for an artifact.
@@ -152,13 +155,8 @@ func (e *eventRun) retractAbout(ctx context.Context, argument, kind string) erro
 	if len(found.Results()) == 0 && found.Incomplete() == nil {
 		return exit.No.Because(exit.WithFix(fmt.Errorf("no record by %s anchors %s", e.signer.DID(), argument), "kedge who lists everyone's records about it"))
 	}
-	for _, result := range found.Results() {
-		if trust.VerdictOf(result.Err()) == trust.No {
-			continue
-		}
-		if _, err := e.sendTo(ctx, (*client.Client).Retract, result.ID); err != nil {
-			return err
-		}
+	if err := e.retractAll(ctx, found.Results()); err != nil {
+		return err
 	}
 	left := e.client.Gate(ctx, policy)
 	if left.Verdict() != trust.No {
@@ -167,6 +165,33 @@ func (e *eventRun) retractAbout(ctx context.Context, argument, kind string) erro
 	}
 	e.stdio.Note("no record of yours counts for " + argument + " any more")
 	return nil
+}
+
+// retractionsAtOnce keeps many records from costing a round trip each.
+const retractionsAtOnce = 64
+
+// retractAll starts no more after a failure, and still prints each one that it has started.
+func (e *eventRun) retractAll(ctx context.Context, results []trust.Result) (failure error) {
+	type outcome struct {
+		record *acdp.Record
+		err    error
+	}
+	var hasFailed atomic.Bool
+	standing := func(yield func(acdp.ID) bool) {
+		for _, result := range results {
+			if hasFailed.Load() || trust.VerdictOf(result.Err()) != trust.No && !yield(result.ID) {
+				return
+			}
+		}
+	}
+	for done := range parallel.Window(standing, retractionsAtOnce, func(acdp.ID) int { return 1 }, func(id acdp.ID) (o outcome) {
+		o.record, o.err = e.client.Retract(ctx, e.signer, id, e.reason)
+		return o
+	}) {
+		failure = cmp.Or(failure, e.print(done.record, done.err))
+		hasFailed.Store(failure != nil)
+	}
+	return failure
 }
 
 // noteOthers names the records that keep a gate open although this one is retracted.
