@@ -62,7 +62,7 @@ const (
 	selectRangeWithoutBodies query = `SELECT ` + recordColumns + `, NULL FROM records JOIN bodies USING (seq)
 		WHERE seq >= $1 AND seq < $2 ORDER BY seq`
 	selectByIdempotency query = `SELECT idempotency, seq FROM records WHERE idempotency {in blobs} AND created_at > $2`
-	// Each publish looks up one key, and a list costs SQLite a temporary table.
+	// A publish that comes alone looks up one key, and a list costs SQLite a temporary table.
 	selectByOneIdempotency query = `SELECT idempotency, seq FROM records WHERE idempotency = $1 AND created_at > $2`
 )
 
