@@ -37,6 +37,7 @@ func refuseMisplacedFlags(cmd *cobra.Command) error {
 	for _, m := range misplacements {
 		switch {
 		case cmd.Parent() != cmd.Root() || !slices.Contains(m.commands, cmd.Name()) || !cmdline.IsTyped(flags, m.flag):
+		case slices.Contains(flags.Args(), flags.Lookup(m.flag).Value.String()): // it only repeats an argument
 		case m.beside != "" && flags.Changed(m.beside):
 			return exit.WithFix(fmt.Errorf("--%s has no effect beside --%s", m.flag, m.beside), "%s", m.fix)
 		case m.without != "" && !flags.Changed(m.without):
