@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -17,7 +18,7 @@ import (
 )
 
 func TestRecords(t *testing.T) {
-	commands := map[string]scriptCommand{"host": host, "trap": trap, "expand": expand, "replace": replace, "resave": resave, "repeat": repeat, "hang": hang}
+	commands := map[string]scriptCommand{"host": host, "trap": trap, "expand": expand, "replace": replace, "resave": resave, "repeat": repeat, "hang": hang, "await-line": awaitLine}
 	maps.Copy(commands, serveCommands)
 	runTranscripts(t, "records", commands)
 }
@@ -82,9 +83,15 @@ func repeat(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text.String()), 0o600))
 }
 
-// hang NAME puts the URL of a server that never answers into a variable.
+// hang NAME puts the URL of a server that never answers into a variable, and a line
+// into the file NAME when it is asked.
 func hang(ts *testscript.TestScript, _ bool, args []string) {
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	asked := ts.MkAbs(args[0])
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_ = os.WriteFile(asked, []byte("asked\n"), 0o600) // await-line fails without it
+		_, _ = io.Copy(io.Discard, r.Body)                // only then does the server see a client leave
+		<-r.Context().Done()
+	}))
 	ts.Defer(server.Close)
 	ts.Setenv(args[0], server.URL)
 }

@@ -42,6 +42,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		err = stdio.Stdout.Err()
 	}
+	if ctx.Err() != nil {
+		err = exit.Interrupted(err)
+	}
 	stdio.PrintError(err)
 	return int(exit.CodeOf(err))
 }

@@ -33,6 +33,8 @@ func WithFix(err error) error {
 	unreachable, _ := errors.AsType[*client.UnreachableError](err)
 	refusal, _ := errors.AsType[*acdp.Error](err)
 	switch {
+	case errors.Is(err, context.Canceled):
+		return err
 	case unreachable != nil && errors.Is(err, context.DeadlineExceeded):
 		return exit.WithFix(err, "if it is only slow, give it longer with --timeout")
 	case unreachable != nil && unreachable.Authority == "localhost":

@@ -54,6 +54,20 @@ func WithFix(err error, format string, args ...any) error {
 	return &fixableError{err, fmt.Sprintf(format, args...)}
 }
 
+type interruptedError struct{ error }
+
+func (interruptedError) Error() string   { return "interrupted" }
+func (e interruptedError) Unwrap() error { return e.error }
+
+// Interrupted names the user's signal as the cause of an error that it brought about, in
+// place of whatever request it cut short. It keeps the fix, and returns other errors as they are.
+func Interrupted(err error) error {
+	if errors.Is(err, context.Canceled) && CodeOf(err) == Undecided {
+		return interruptedError{err}
+	}
+	return err
+}
+
 // ForVerdict is the exit code of a verification that ended with err.
 func ForVerdict(err error) Code {
 	switch acdp.OutcomeOf(err) {
