@@ -201,7 +201,7 @@ func (o *linesOutput) finish() error {
 func (o *linesOutput) stop(line *preparedLine, interruption error) error {
 	o.clearBar()
 	if interruption != nil {
-		line.err = exit.Undecided.Because(errors.New("interrupted"))
+		line.err = exit.Interrupted(interruption)
 	}
 	o.stdio.PrintError(o.at(line, line.err))
 	cause := fmt.Errorf("stopped at line %d, with %s published before it", line.number, console.Counted(o.published, "record"))
