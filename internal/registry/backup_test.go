@@ -89,9 +89,10 @@ func TestBackupAndCheckAreConsistentUnderWrites(t *testing.T) {
 		var writers sync.WaitGroup
 		defer writers.Wait()
 		defer close(stop)
-		for range 4 {
+		// Each has its own title: what one has retracted, another could not publish.
+		for _, title := range []string{"north", "east", "south", "west"} {
 			writers.Go(func() {
-				head := n.Publish(t, alice, public("first"))
+				head := n.Publish(t, alice, public(title))
 				for version := 2; version < 200; version++ {
 					select {
 					case <-stop:
