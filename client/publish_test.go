@@ -1,7 +1,9 @@
 package client_test
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -106,6 +108,26 @@ func TestRetryAfterIsWaitedOutWithinReason(t *testing.T) {
 		if got := s.count("POST"); got != wantRequests || (err == nil) != (wantRequests == 2) {
 			t.Errorf("Retry-After %s: %v, after %d requests", seconds, err, got)
 		}
+	}
+}
+
+func TestARefusalIsStillNamedWhenItsRepeatIsCutShort(t *testing.T) {
+	s := newStage(t, testregistry.Options{})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var told atomic.Bool
+	s.tell(at("/contexts", func(w http.ResponseWriter, r *http.Request, honest http.Handler) {
+		if !told.Swap(true) {
+			refusing(acdp.RateLimited)(w, r, honest)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body) // only then does a server see its client leave
+		cancel()
+		<-r.Context().Done()
+	}))
+	_, err := s.anonymous().Publish(ctx, newRequest(t, acdp.Draft{}))
+	if !errors.Is(err, context.Canceled) || acdp.CodeOf(err) != acdp.RateLimited {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -76,12 +76,17 @@ func (c *Client) send(ctx context.Context, request call) (response, error) {
 	host := c.hosts.named(request.authority)
 	failures, backoff := 0, firstBackoff
 	waited, waitingSince := time.Duration(0), time.Now()
+	var earlier error
 	for {
 		began := time.Now()
 		result, err := c.sendInTurn(ctx, host, request)
+		if err != nil && ctx.Err() != nil && earlier != nil {
+			return result, cutShort(ctx, earlier)
+		}
 		if err == nil || errors.Is(err, ErrGivenUp) || ctx.Err() != nil {
 			return result, err
 		}
+		earlier = err
 		var wait time.Duration
 		if refusal, ok := errors.AsType[*acdp.Error](err); ok {
 			wait = refusal.RetryAfter
@@ -110,9 +115,15 @@ func (c *Client) send(ctx context.Context, request call) (response, error) {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return result, fmt.Errorf("%w, after: %w", ctx.Err(), err)
+			return result, cutShort(ctx, err)
 		}
 	}
+}
+
+// cutShort names the failure that was being repeated, whether ctx ended in the pause
+// or in the next attempt.
+func cutShort(ctx context.Context, failure error) error {
+	return fmt.Errorf("%w, after: %w", ctx.Err(), failure)
 }
 
 func (c *Client) sendInTurn(ctx context.Context, host *host, request call) (response, error) {
