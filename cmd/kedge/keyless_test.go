@@ -13,7 +13,7 @@ import (
 )
 
 func TestKeyless(t *testing.T) {
-	commands := map[string]scriptCommand{"host": host, "expand": expand, "resave": resave, "issuer": startIssuer}
+	commands := map[string]scriptCommand{"host": host, "expand": expand, "resave": resave, "issuer": startIssuer, "first": firstMatch}
 	maps.Copy(commands, serveCommands)
 	runTranscripts(t, "keyless", commands)
 }
