@@ -167,6 +167,6 @@ func (v *verification) checkRevocation(searchErr error) {
 		v.Skip(StageRevocation, "not published, and "+ErrNoRegistry.Error())
 	default:
 		v.standing = KeyNotRevoked
-		v.Add(StageRevocation, nil, "none found, as of at most 5 minutes ago")
+		v.Add(StageRevocation, nil, "none found")
 	}
 }
