@@ -56,13 +56,13 @@ func (r Reference) Verify(ctx context.Context, c *client.Client) *acdp.Report {
 
 // ParseKey reads the name of a key: its fingerprint, or its did:key, which it then returns too.
 func ParseKey(argument string) (fingerprint, keyDID string, err error) {
-	if acdp.IsHash(argument) {
-		return argument, "", nil
+	if hash := strings.ToLower(argument); acdp.IsHash(hash) {
+		return hash, "", nil
 	}
 	key, err := did.ParseKey(argument)
 	if err != nil {
 		return "", "", exit.WithFix(fmt.Errorf("%q is neither a fingerprint nor a did:key", argument),
-			"a fingerprint is sha256: and 64 lower-case hex digits; kedge did --fingerprint prints a key's")
+			"a fingerprint is sha256: and 64 hex digits; kedge did --fingerprint prints a key's")
 	}
 	return key.Fingerprint(), argument, nil
 }

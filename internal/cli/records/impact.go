@@ -3,7 +3,6 @@ package records
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +50,7 @@ Records that you may not find are not covered, nor is what derives only from the
 	}
 	set := cmd.Flags()
 	set.SortFlags = false
-	set.StringVar(&flags.fingerprint, "key-fingerprint", "", "start from the records of the key with this `FINGERPRINT`")
+	set.StringVar(&flags.fingerprint, "key-fingerprint", "", "start from the records of the key with this `FINGERPRINT` or did:key")
 	set.StringSliceVar(&flags.signers, "signer", nil, "look for the key only among the records of this `DID`, which is quicker (repeatable)")
 	set.StringArrayVar(&flags.registries, "also", nil, "ask the registry at this `URL` as well as --registry (repeatable)")
 	set.BoolVar(&flags.dot, "dot", false, "print a Graphviz graph")
@@ -76,10 +75,8 @@ func (f impactFlags) check(json bool, args []string) error {
 func (f impactFlags) origin(ctx context.Context, stdio *console.Console, args []string) (origin trust.Origin, err error) {
 	switch {
 	case len(args) == 0:
-		origin.KeyFingerprint, origin.Signers = strings.ToLower(f.fingerprint), f.signers
-		if err = origin.Validate(); err != nil {
-			err = exit.WithFix(err, "kedge did --fingerprint --key FILE prints it")
-		}
+		origin.KeyFingerprint, _, err = cmdline.ParseKey(f.fingerprint)
+		origin.Signers = f.signers
 	case cmdline.IsReference(args[0]):
 		origin.ID, err = cmdline.ParseID(args[0])
 	default:
