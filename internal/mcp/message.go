@@ -167,6 +167,9 @@ const (
 	CodeInternal       = -32603
 )
 
+// CodeUnsupportedRevision is MCP's answer to a revision that a server does not speak.
+const CodeUnsupportedRevision = -32022
+
 // An Error is a JSON-RPC error that a server answered with.
 type Error struct {
 	Code    int64

@@ -73,8 +73,8 @@ func (s *survey) view(ctx context.Context, client toollock.Client, first, second
 	greeting, err := first(ctx, session, client)
 	if isDeclined(err) && second != nil {
 		var secondErr error
-		if greeting, secondErr = second(ctx, session, client); secondErr == nil {
-			err = nil
+		if greeting, secondErr = second(ctx, session, client); secondErr == nil || isOfOtherRevision(err) {
+			err = secondErr
 		}
 	}
 	if err != nil && second != nil && s.handshakeTook > 0 && ctx.Err() == nil {
@@ -95,6 +95,12 @@ func isDeclined(err error) bool {
 	_, byServer := errors.AsType[*mcp.Error](err)
 	_, byStatus := errors.AsType[transport.StatusError](err)
 	return byServer || byStatus || errors.Is(err, errOldServer)
+}
+
+// isOfOtherRevision reports whether an error only says to try the other opening.
+func isOfOtherRevision(err error) bool {
+	declined, ok := errors.AsType[*mcp.Error](err)
+	return ok && declined.Code == mcp.CodeUnsupportedRevision
 }
 
 func (s *survey) handshake(ctx context.Context, session *session, client toollock.Client) (canon.Value, error) {

@@ -137,6 +137,13 @@ func TestHTTPFailuresNameTheirCause(t *testing.T) {
 		"initialize: Wrong host (JSON-RPC error -32000)": func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Wrong host"}}`, http.StatusForbidden)
 		},
+		"server/discover: HTTP 503": func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("MCP-Protocol-Version") == "" {
+				fmt.Fprint(w, `{"id":1,"error":{"code":-32022,"message":"No handshake"}}`)
+			} else {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+		},
 		"wants its messages at another origin": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
 			fmt.Fprint(w, "event: endpoint\ndata: ftp://elsewhere.invalid/messages\n\n")

@@ -101,14 +101,15 @@ func (s *session) greeted(answer mcp.Message) {
 	}
 }
 
-// renew returns the session that follows an expired one. All who ask share it.
+// renew returns the session that follows one that has expired, or whose handshake was
+// refused. All who ask share it.
 func (r *remote) renew(ctx context.Context, expired *session) (*session, error) {
 	r.mu.Lock()
-	if !r.greeting.Exists() {
-		r.mu.Unlock()
-		return nil, cmp.Or(context.Cause(expired.ctx), errExpired)
-	}
 	if r.session == expired {
+		if !r.greeting.Exists() {
+			r.mu.Unlock()
+			return nil, cmp.Or(context.Cause(expired.ctx), errExpired)
+		}
 		setup := r.setup
 		setup.settings = maps.Clone(setup.settings)
 		go r.replaceSession().replay(setup)

@@ -51,10 +51,14 @@ func send(t *testing.T, conn mcp.Conn, line string) {
 	}
 }
 
-// ask pings, and returns the next line, or the error's text.
 func ask(t *testing.T, conn mcp.Conn) string {
 	t.Helper()
 	send(t, conn, ping)
+	return next(conn)
+}
+
+// next returns the next line, or the error's text.
+func next(conn mcp.Conn) string {
 	line, err := conn.Receive()
 	if err != nil {
 		return "error: " + err.Error()
@@ -108,6 +112,31 @@ func TestEachReplyEndsItsRequest(t *testing.T) {
 		}))
 		if got := ask(t, conn); got != c.want {
 			t.Errorf("%d %s: got %s, want %s", c.status, c.body, got, c.want)
+		}
+	}
+}
+
+func TestARequestGoesOnWithoutTheHandshakeThatItWaitedFor(t *testing.T) {
+	t.Parallel()
+	const refusal = `{"id":0,"error":{"code":-32022,"message":"No handshake"}}`
+	greeted, isPingSent := make(chan struct{}), make(chan struct{})
+	conn := connect(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); string(body) == ping {
+			answerPing(w, r)
+			return
+		}
+		close(greeted)
+		<-isPingSent
+		fmt.Fprint(w, refusal)
+	}))
+	initialize, _ := mcp.Parse([]byte(`{"id":0,"method":"initialize"}` + "\n"))
+	go func() { _ = conn.Send(initialize) }() // it returns once its answer is received
+	<-greeted
+	send(t, conn, ping)
+	close(isPingSent)
+	for _, want := range []string{refusal, pong} {
+		if got := next(conn); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
