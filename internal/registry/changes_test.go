@@ -411,3 +411,16 @@ func TestCheckFindsDamageToTheFeedAndARestoreMendsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoredFeedIsWholeWhenItsRecordsTakeSeveralReads(t *testing.T) {
+	n, signer := start(t, worldOptions(storetest.SQLite(t))), testregistry.NewSigner(t)
+	var want []acdp.ID
+	for i := range 200 {
+		draft := public(fmt.Sprint(i))
+		draft.Metadata = map[string]string{"padding": strings.Repeat("x", 60<<10)}
+		want = append(want, n.retracted(signer, draft))
+	}
+	at := store.Location{Dir: t.TempDir()}
+	must(0, restore(t, at, n.backup(false), false))
+	expectChanges(t, "restored", start(t, worldOptions(at)).feed("", ""), want...)
+}

@@ -3,6 +3,7 @@ package feed
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -15,9 +16,11 @@ const (
 	bytesPerRead   = 4 << 20
 )
 
+// A pastChange only points to its record. With their texts, a large store's changes
+// would not fit in the registry's memory.
 type pastChange struct {
-	store.Change
-	at int64 // in milliseconds, as receipts have it
+	at           int64 // in milliseconds, as receipts have it
+	seq, ordinal int64
 }
 
 // ListPast fills the feed of a store that was upgraded or restored, in order of time.
@@ -30,17 +33,13 @@ func (f *Feed) ListPast(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	slices.SortStableFunc(past, func(a, b pastChange) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.Seq, b.Seq)) })
+	slices.SortStableFunc(past, func(a, b pastChange) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.seq, b.seq)) })
 	return f.Store.Update(ctx, func(tx *store.Tx) error {
 		if listed, err := tx.ChangesListed(ctx); err != nil || listed {
 			return err
 		}
 		for chunk := range slices.Chunk(past, recordsPerRead) {
-			changes := make([]store.Change, len(chunk))
-			for i, change := range chunk {
-				changes[i] = change.Change
-			}
-			if err := tx.AppendChanges(ctx, changes); err != nil {
+			if err := writePast(ctx, tx, chunk); err != nil {
 				return err
 			}
 		}
@@ -56,38 +55,80 @@ func (f *Feed) readPast(ctx context.Context) (past []pastChange, err error) {
 		return nil, err
 	}
 	at := int64(math.MaxInt64)
-	for below := head.TreeSize; below > 0; {
+	note := func(record store.Record, body *acdp.Unverified) error {
+		if at = min(at, record.CreatedAt/1000); body == nil {
+			return nil
+		}
+		if len(OfRecord(body, record.Seq)) > 0 {
+			past = append(past, pastChange{at, record.Seq, store.NoEvent})
+		}
+		events, err := f.Store.Events(ctx, record.Row)
+		acceptedAt := at
+		for ordinal, event := range events {
+			acceptedAt = max(acceptedAt, event.AcceptedAt/1000)
+			past = append(past, pastChange{acceptedAt, record.Seq, int64(ordinal)})
+		}
+		return err
+	}
+	for below := head.TreeSize; below > 0; below -= recordsPerRead {
 		var seqs []int64
 		for seq := max(0, below-recordsPerRead); seq < below; seq++ {
 			seqs = append(seqs, seq)
 		}
-		records, err := f.Store.BySeqs(ctx, seqs, bytesPerRead)
-		if err != nil {
+		if err := eachBody(ctx, f.Store, seqs, note); err != nil {
 			return nil, err
-		}
-		below = seqs[0]
-		for _, record := range records {
-			below, at = record.Seq, min(at, record.CreatedAt/1000)
-			if past, err = f.appendPast(ctx, past, record, at); err != nil {
-				return nil, err
-			}
 		}
 	}
 	return past, nil
 }
 
-func (f *Feed) appendPast(ctx context.Context, past []pastChange, record store.Record, at int64) ([]pastChange, error) {
-	body, malformed := acdp.Parse(record.Body)
-	if malformed != nil || record.Withheld {
-		return past, nil //nolint:nilerr // It cannot be retrieved either, and fsck reports it.
+func writePast(ctx context.Context, tx *store.Tx, past []pastChange) error {
+	placesOf := map[int64][]int{}
+	for place, change := range past {
+		placesOf[change.seq] = append(placesOf[change.seq], place)
 	}
-	for _, change := range OfRecord(body, record.Seq) {
-		past = append(past, pastChange{change, at})
+	changes := make([][]store.Change, len(past))
+	err := eachBody(ctx, tx, slices.Sorted(maps.Keys(placesOf)), func(record store.Record, body *acdp.Unverified) error {
+		for _, place := range placesOf[record.Seq] {
+			switch ordinal := past[place].ordinal; {
+			case body == nil:
+			case ordinal == store.NoEvent:
+				changes[place] = OfRecord(body, record.Seq)
+			default:
+				changes[place] = []store.Change{OfEvent(body, record.Seq, int(ordinal))}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	events, err := f.Store.Events(ctx, record.Row)
-	for ordinal, event := range events {
-		at = max(at, event.AcceptedAt/1000)
-		past = append(past, pastChange{OfEvent(body, record.Seq, ordinal), at})
+	return tx.AppendChanges(ctx, slices.Concat(changes...))
+}
+
+type recordReader interface {
+	BySeqs(ctx context.Context, seqs []int64, maxBytes int) ([]store.Record, error)
+}
+
+// eachBody visits the records of ascending seqs, newest first. The body is nil if it is
+// withheld, or malformed, which fsck reports.
+func eachBody(ctx context.Context, from recordReader, seqs []int64, visit func(store.Record, *acdp.Unverified) error) error {
+	for len(seqs) > 0 {
+		records, err := from.BySeqs(ctx, seqs, bytesPerRead)
+		if len(records) == 0 {
+			return err
+		}
+		for _, record := range records {
+			body, malformed := acdp.Parse(record.Body)
+			if malformed != nil || record.Withheld {
+				body = nil
+			}
+			if err := visit(record, body); err != nil {
+				return err
+			}
+		}
+		unread, _ := slices.BinarySearch(seqs, records[len(records)-1].Seq)
+		seqs = seqs[:unread]
 	}
-	return past, err
+	return nil
 }
