@@ -16,6 +16,7 @@ import (
 	"github.com/kedge-acdp/kedge/acdp"
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
+	"github.com/kedge-acdp/kedge/internal/testing/deadport"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 )
 
@@ -101,6 +102,7 @@ func TestTraceTakesNoOutageForAnAnswer(t *testing.T) {
 
 	abroad.tell(at("/contexts/search", refusing(acdp.NotImplemented)))
 	home.didHost.Close()
+	deadport.Keep(home.didHost.URL)
 	trace := traceOf(t, newClient(), root, client.TraceOptions{})
 	wantNode(t, trace, foreign, acdp.ChainUnknown, "key_revocation unknown")
 	for _, id := range []acdp.ID{hosted, private} {

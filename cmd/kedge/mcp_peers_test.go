@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kedge-acdp/kedge/internal/testing/deadport"
 	"github.com/kedge-acdp/kedge/internal/testing/mcptest"
 )
 
@@ -60,14 +61,7 @@ func (d desk) serve(port string, words ...string) {
 	d.t.Fatalf("%q does not listen", words)
 }
 
-func unusedPort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
-}
+func unusedPort(t *testing.T) string { return strings.TrimPrefix(deadport.New(t), "127.0.0.1:") }
 
 // In these commands, words are split at spaces, and a word in capitals is filled in.
 const (

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/kedge-acdp/kedge/internal/testing/deadport"
 )
 
 // serveCommands are the transcript commands that run registries.
@@ -74,6 +76,7 @@ func stopServe(ts *testscript.TestScript, _ bool, _ []string) {
 	if err := stop.(func() error)(); runtime.GOOS != "windows" {
 		ts.Check(err)
 	}
+	deadport.Keep(ts.Getenv("KEDGE_REGISTRY"))
 }
 
 // make-cert CERT KEY [HOST...] writes a self-signed certificate for 127.0.0.1 and the hosts.

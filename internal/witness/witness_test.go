@@ -16,6 +16,7 @@ import (
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/registry/store"
+	"github.com/kedge-acdp/kedge/internal/testing/deadport"
 	"github.com/kedge-acdp/kedge/internal/testing/testregistry"
 	"github.com/kedge-acdp/kedge/internal/witness"
 )
@@ -54,6 +55,7 @@ func openPost(t *testing.T, config witness.Config) *post {
 
 func (p *post) stop() {
 	p.server.Close()
+	deadport.Keep(p.server.URL)
 	_ = p.Close()
 }
 

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"github.com/kedge-acdp/kedge/client"
 	"github.com/kedge-acdp/kedge/did"
 	"github.com/kedge-acdp/kedge/internal/mcp/serve"
+	"github.com/kedge-acdp/kedge/internal/testing/deadport"
 	"github.com/kedge-acdp/kedge/keyfile"
 	"github.com/kedge-acdp/kedge/registry"
 	"github.com/kedge-acdp/kedge/registry/registrytest"
@@ -139,9 +139,7 @@ func TestToolsRenderDecisions(t *testing.T) {
 }
 
 func TestAnOutageIsUndecided(t *testing.T) {
-	gone := httptest.NewServer(nil)
-	gone.Close()
-	a := newAgent(t, serve.Config{Client: must(client.New(client.Config{Registry: gone.URL}))})
+	a := newAgent(t, serve.Config{Client: must(client.New(client.Config{Registry: "http://" + deadport.New(t)}))})
 	const id = "acdp://localhost/00000000-0000-4000-8000-000000000000"
 	a.is(a.call("get", `{"ctx_id":%q}`, id).Get("verdict"), "undecided")
 	a.is(a.call("verify", `{"ctx_id":%q,"any_signer":true}`, id).Get("verdict"), "undecided")

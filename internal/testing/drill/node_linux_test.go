@@ -17,6 +17,7 @@ import (
 
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/serverkey"
+	"github.com/kedge-acdp/kedge/internal/testing/deadport"
 )
 
 var (
@@ -116,6 +117,7 @@ func launch(t testing.TB, at store.Location, flags ...string) (await func() *nod
 func (n *node) kill() {
 	_ = n.process.Process.Signal(syscall.SIGKILL)
 	_ = n.process.Wait()
+	deadport.Keep(n.url)
 }
 
 func (n *node) log() string { return string(must(os.ReadFile(n.logPath))) }

@@ -23,6 +23,7 @@ import (
 	"github.com/kedge-acdp/kedge/internal/registry/store"
 	"github.com/kedge-acdp/kedge/internal/registry/workload"
 	"github.com/kedge-acdp/kedge/internal/safehttp"
+	"github.com/kedge-acdp/kedge/internal/testing/deadport"
 )
 
 // Options describe a registry. The zero value is an open one, without rate
@@ -129,7 +130,10 @@ func (o Options) rules() registry.Config {
 }
 
 // Close stops the registry and closes its store, whose folder can then be copied.
-func (r *Registry) Close() { r.close() }
+func (r *Registry) Close() {
+	r.close()
+	deadport.Keep(r.URL)
+}
 
 // Routes returns the value for client.Network.Routes.
 func (r *Registry) Routes() map[string]string { return map[string]string{r.Authority(): r.URL} }
