@@ -322,9 +322,9 @@ func TestMCP006Embedding(t *testing.T) {
 
 func TestMCP007Salting(t *testing.T) {
 	p := newProxy(t, recorder.Recorder{}).handshake()
-	first, second := p.recordOf(p.read(`{"pin":"private"}`, fullResult)), p.recordOf(p.read(`{"pin":"private"}`, fullResult))
+	first, second := p.recordOf(p.read(`{"card_pin":"1234"}`, fullResult)), p.recordOf(p.read(`{"card_pin":"1234"}`, fullResult))
 	a, b := first.Metadata(), second.Metadata()
-	if !a.Get("salted").Bool() || a.Get("arguments_hash").Text() == b.Get("arguments_hash").Text() || bytes.Contains(first.JSON(), []byte("pin")) { // A, B
+	if !a.Get("salted").Bool() || a.Get("arguments_hash").Text() == b.Get("arguments_hash").Text() || bytes.Contains(first.JSON(), []byte("card_pin")) { // A, B
 		t.Errorf("%s\n%s", a.Raw(), b.Raw())
 	}
 	p.equal("the server", a.Get("server").Raw(), b.Get("server").Raw()) // C
