@@ -3,6 +3,7 @@ package guard_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -215,6 +216,33 @@ func TestWithoutTheHandshakeAListingExpires(t *testing.T) {
 	call(strings.Replace(modernMeta, "{}", `{"sampling":{}}`, 1))
 	r.server.list(poisoned)
 	r.client.expectError("1", "it changed")
+}
+
+func TestAListingThatHasFailedOrLapsedDecidesOnlyTheCallsThatWaitedForIt(t *testing.T) {
+	for name, answer := range map[string]string{"failed": `"result":{}`, "lapsed": `"result":{"tools":[]}`} {
+		t.Run(name, func(t *testing.T) {
+			const waiting = 2000
+			clock := testregistry.NewClock(time.Now())
+			r := newRig(t, guard.Config{Now: clock.Now})
+			call := func(id int) { r.client.send(`{"id":%d,"method":"tools/call","params":{%s}}`, id, modernRead) }
+			call(0)
+			listing := r.server.nextValue()
+			for id := 1; id < waiting; id++ {
+				call(id)
+			}
+			r.expectQuiet()
+			r.server.send(`{"id":%s,%s}`, listing.Get("id").Raw(), answer)
+			r.client.expectError("0", "")
+
+			clock.Advance(time.Hour)
+			call(waiting)
+			for id := 1; id < waiting; id++ {
+				r.client.expectError(fmt.Sprint(id), "")
+			}
+			r.server.list(readTool)
+			r.completeCall()
+		})
+	}
 }
 
 func TestApprovalsAreReadAgain(t *testing.T) {

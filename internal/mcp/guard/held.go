@@ -16,9 +16,15 @@ const maxHeldBytes = 2 * mcp.MaxMessage
 // heldCalls are the frames with a call that wait for a listing, oldest first.
 // All else passes them: the server may need the client's answer before it lists.
 type heldCalls struct {
-	frames    []mcp.Frame
+	frames    []heldFrame
 	bytes     int
+	arrivals  int  // how many have been held so far
 	releasing bool // a goroutine is at work on them
+}
+
+type heldFrame struct {
+	mcp.Frame
+	arrival int
 }
 
 func firstCall(frame mcp.Frame) mcp.Message {
@@ -31,8 +37,8 @@ func isOnly(frame mcp.Frame, id canon.Value) bool {
 }
 
 func (h *heldCalls) cancel(id canon.Value) {
-	h.frames = slices.DeleteFunc(h.frames, func(frame mcp.Frame) bool {
-		isCancelled := isOnly(frame, id)
+	h.frames = slices.DeleteFunc(h.frames, func(frame heldFrame) bool {
+		isCancelled := isOnly(frame.Frame, id)
 		if isCancelled {
 			h.bytes -= len(frame.Line)
 		}
@@ -45,7 +51,8 @@ func (g *guard) hold(frame mcp.Frame) bool {
 	if g.held.bytes+len(frame.Line) > maxHeldBytes {
 		return false
 	}
-	g.held.frames = append(g.held.frames, frame)
+	g.held.arrivals++
+	g.held.frames = append(g.held.frames, heldFrame{frame, g.held.arrivals})
 	g.held.bytes += len(frame.Line)
 	if !g.held.releasing {
 		g.held.releasing = true
@@ -62,10 +69,13 @@ func (g *guard) release() {
 			g.mu.Unlock()
 			return
 		}
-		oldest := firstCall(g.held.frames[0])
+		oldest := firstCall(g.held.frames[0].Frame)
 		g.mu.Unlock()
 		listing := g.settledListing(oldest)
-		for g.releaseOldest(listing) {
+		g.mu.Lock()
+		lastToWait := g.held.arrivals
+		g.mu.Unlock()
+		for g.releaseOldest(listing, lastToWait) {
 		}
 	}
 }
@@ -83,20 +93,32 @@ func (g *guard) settledListing(call mcp.Message) *listing {
 }
 
 // releaseOldest reports false if there is no call that listing decides.
-func (g *guard) releaseOldest(listing *listing) bool {
+func (g *guard) releaseOldest(listing *listing, lastToWait int) bool {
 	g.admitting.Lock()
 	defer g.admitting.Unlock()
 	g.mu.Lock()
-	isOutdated := listing.err == nil && listing.changes != g.tools.changes
-	if len(g.held.frames) == 0 || isOutdated || audienceOf(firstCall(g.held.frames[0])) != listing.audience {
+	if len(g.held.frames) == 0 || !g.decides(listing, g.held.frames[0], lastToWait) {
 		g.mu.Unlock()
 		return false
 	}
-	frame := g.held.frames[0]
-	g.held.frames[0] = mcp.Frame{}
+	frame := g.held.frames[0].Frame
+	g.held.frames[0] = heldFrame{}
 	g.held.frames, g.held.bytes = g.held.frames[1:], g.held.bytes-len(frame.Line)
 	verdict := g.admit(frame, listing)
 	g.mu.Unlock()
 	g.carryOut(verdict)
 	return true
+}
+
+// decides lets a listing that has failed or lapsed count only for the calls that waited
+// for it. A busy client could otherwise keep it in use for ever. It needs mu.
+func (g *guard) decides(listing *listing, frame heldFrame, lastToWait int) bool {
+	switch call := firstCall(frame.Frame); {
+	case listing.err == nil && listing.changes != g.tools.changes:
+		return false
+	case frame.arrival <= lastToWait:
+		return audienceOf(call) == listing.audience
+	default:
+		return listing.err == nil && listing.covers(call, g.Now(), g.gaps())
+	}
 }

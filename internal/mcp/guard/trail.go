@@ -100,7 +100,7 @@ func (g *guard) noteCancelled(id canon.Value) {
 		g.Recorder.GiveUp(r.call, trail.Cancelled, "", g.Now())
 	}
 	for _, frame := range g.held.frames {
-		if isOnly(frame, id) {
+		if isOnly(frame.Frame, id) {
 			g.skipCall(g.newCall(frame.Messages[0]), trail.Cancelled, notForwarded)
 		}
 	}
