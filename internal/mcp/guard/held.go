@@ -110,15 +110,13 @@ func (g *guard) releaseOldest(listing *listing, lastToWait int) bool {
 	return true
 }
 
-// decides lets a listing that has failed or lapsed count only for the calls that waited
-// for it. A busy client could otherwise keep it in use for ever. It needs mu.
+// decides treats a call that came after the listing like any other, which needs one that
+// still holds. A busy client could otherwise keep an old one in use for ever. It needs mu.
 func (g *guard) decides(listing *listing, frame heldFrame, lastToWait int) bool {
-	switch call := firstCall(frame.Frame); {
-	case listing.err == nil && listing.changes != g.tools.changes:
-		return false
-	case frame.arrival <= lastToWait:
-		return audienceOf(call) == listing.audience
-	default:
-		return listing.err == nil && listing.covers(call, g.Now(), g.gaps())
+	call := firstCall(frame.Frame)
+	if frame.arrival > lastToWait {
+		return listing == g.tools.listing && listing.covers(call, g.Now(), g.gaps())
 	}
+	isOutdated := listing.err == nil && listing.changes != g.tools.changes
+	return !isOutdated && audienceOf(call) == listing.audience
 }
