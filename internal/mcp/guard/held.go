@@ -69,11 +69,13 @@ func (g *guard) release() {
 			g.mu.Unlock()
 			return
 		}
-		oldest := firstCall(g.held.frames[0].Frame)
-		g.mu.Unlock()
-		listing := g.settledListing(oldest)
-		g.mu.Lock()
-		lastToWait := g.held.arrivals
+		oldest, listing, lastToWait := firstCall(g.held.frames[0].Frame), g.tools.listing, 0
+		if !listing.covers(oldest, g.Now(), g.gaps()) {
+			g.mu.Unlock()
+			listing = g.settledListing(oldest)
+			g.mu.Lock()
+			lastToWait = g.held.arrivals
+		}
 		g.mu.Unlock()
 		for g.releaseOldest(listing, lastToWait) {
 		}
