@@ -165,8 +165,11 @@ func (v *verification) checkRevocation(searchErr error) {
 		v.Skip(StageRevocation, "offline")
 	case unsearched:
 		v.Skip(StageRevocation, "not published, and "+ErrNoRegistry.Error())
+	case !v.SearchedAt.IsZero():
+		v.standing = KeyNotRevoked
+		v.Add(StageRevocation, nil, "none found, as of "+FormatTime(v.SearchedAt))
 	default:
 		v.standing = KeyNotRevoked
-		v.Add(StageRevocation, nil, "none found")
+		v.Add(StageRevocation, nil, "none found, as of at most 5 minutes ago")
 	}
 }

@@ -18,6 +18,8 @@ type Verifier struct {
 	// Registries answers what only a registry can tell. Without it, those stages
 	// are Unchecked unless the document itself holds the evidence.
 	Registries Registries
+	// SearchedAt is set if Registries replays saved answers. None is older than this.
+	SearchedAt time.Time
 	// Revocations count in addition to those that Registries finds.
 	Revocations []*Revocation
 	// Revokers are the authorities of the registries whose revocations count for records

@@ -144,7 +144,7 @@ func (e *Export) Decider(config trust.Config) *trust.Decider {
 	source := newExportSource(e)
 	return trust.New(trust.Config{
 		Source: source, Documents: config.Documents, Registries: []string{e.Registry()}, KeyAttesters: config.KeyAttesters,
-		Notify: config.Notify, Now: e.Time,
+		Notify: config.Notify, Now: e.Time, SearchedAt: e.header.Started,
 		Memory: trust.Hearsay{Own: config.Memory, Scratch: &scratchMemory{spool: e.spool, owner: rand.Text()}, Claimed: source.remembered},
 	})
 }

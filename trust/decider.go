@@ -15,6 +15,8 @@ import (
 type Config struct {
 	// Source is nil offline. What only a registry can tell is then unchecked.
 	Source Source
+	// SearchedAt is set if the Source replays saved answers. None is older than this.
+	SearchedAt time.Time
 	// Documents are used for their DIDs in place of what the Source serves.
 	Documents did.Documents
 

@@ -190,7 +190,7 @@ func (d *Decider) run(ctx context.Context, document *acdp.Unverified, verify fun
 
 func (d *Decider) verifier() *acdp.Verifier {
 	return &acdp.Verifier{
-		Resolver: d.resolver, Revokers: d.config.Registries, Now: d.config.Now,
+		Resolver: d.resolver, Revokers: d.config.Registries, Now: d.config.Now, SearchedAt: d.config.SearchedAt,
 		KeyAttesters: d.config.KeyAttesters, AcceptAttester: d.acceptAttester, KeyAttestations: d.KeyAttestation,
 	}
 }
